@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from dqn.classic.checks import check_positive, check_probabilities
 from dqn.errors import UserError
 
 
@@ -15,15 +16,12 @@ class MDP:
     def __init__(self, transitions: ArrayLike, rewards: ArrayLike) -> None:
         self.transitions = np.array(transitions, dtype=float)
         self.rewards = np.array(rewards, dtype=float)
-        shape = self.transitions.shape
-        if len(shape) != 3 or shape[0] != shape[2] or 0 in shape:
-            raise UserError(f"transitions must have shape [states, actions, states], not {shape}")
-        if self.rewards.shape != shape[:2]:
-            raise UserError(f"rewards must have shape {shape[:2]}, not {self.rewards.shape}")
+        if self.rewards.ndim != 2 or self.rewards.size == 0:
+            raise UserError(f"rewards must have shape (states, actions), not {self.rewards.shape}")
         if not np.isfinite(self.rewards).all():
             raise UserError("rewards must be finite")
-        _check_probabilities("transitions", self.transitions)
-        self.states, self.actions = shape[:2]
+        self.states, self.actions = self.rewards.shape
+        check_probabilities("transitions", self.transitions, (self.states, self.actions, self.states))
 
 
 def discounted_returns(rewards: ArrayLike, discount: float) -> np.ndarray:
@@ -38,7 +36,7 @@ def state_values(mdp: MDP, policy: ArrayLike, discount: float) -> np.ndarray:
     """V[s] of `policy[s, a]`: the solution of the linear system V = r_π + γ P_π V."""
     policy = np.asarray(policy, dtype=float)
     _check_discount(discount)
-    _check_policy(mdp, policy)
+    check_probabilities("policy", policy, mdp.rewards.shape)
     transitions = np.einsum("sa,sat->st", policy, mdp.transitions)
     rewards = np.einsum("sa,sa->s", policy, mdp.rewards)
     return np.linalg.solve(np.eye(mdp.states) - discount * transitions, rewards)
@@ -52,32 +50,16 @@ def action_values(mdp: MDP, policy: ArrayLike, discount: float) -> np.ndarray:
 def value_iteration(mdp: MDP, discount: float, tolerance: float = 1e-10) -> np.ndarray:
     """Q*[s, a] to within `tolerance`, by repeating Q ← r + γ P max Q."""
     _check_discount(discount)
+    check_positive(tolerance=tolerance)
     q = np.zeros_like(mdp.rewards)
-    # Each sweep shrinks the error by γ. Counting on that ends the loop even where rounding never settles.
     error_bound = np.abs(mdp.rewards).max() / (1 - discount)
     while error_bound > tolerance:
-        q = mdp.rewards + discount * (mdp.transitions @ q.max(axis=1))
-        error_bound *= discount
+        previous, q = q, mdp.rewards + discount * (mdp.transitions @ q.max(axis=1))
+        # The first bound always falls, even where rounding never settles; the second is often far lower.
+        error_bound = discount * min(error_bound, np.abs(q - previous).max() / (1 - discount))
     return q
 
 
 def _check_discount(discount: float) -> None:
     if not 0 <= discount < 1:
         raise UserError(f"an exact solution needs 0 ≤ discount < 1, not {discount}")
-
-
-def _check_policy(mdp: MDP, policy: np.ndarray) -> None:
-    if policy.shape != mdp.rewards.shape:
-        raise UserError(f"policy must have shape {mdp.rewards.shape}, not {policy.shape}")
-    _check_probabilities("policy", policy)
-
-
-def _check_probabilities(name: str, rows: np.ndarray) -> None:
-    valid = (rows >= 0).all(axis=-1) & np.isclose(rows.sum(axis=-1), 1, rtol=0, atol=1e-6)
-    if not valid.all():
-        index = np.argwhere(~valid)[0].tolist()
-        row = rows[tuple(index)]
-        raise UserError(
-            f"{name}{index} must be probabilities, none negative and summing to 1, "
-            f"but its least is {row.min():g} and its sum {row.sum():g}"
-        )
