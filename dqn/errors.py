@@ -7,3 +7,7 @@ class UserError(ValueError):
 
 class RunError(RuntimeError):
     """A run that was properly asked for could not go on. Exit status 1."""
+
+
+class Diverged(ArithmeticError):
+    """The loss or the weights are no longer finite."""

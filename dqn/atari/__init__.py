@@ -1,0 +1,1 @@
+"""The Atari 2600 games: their names, their emulators and their published scores."""

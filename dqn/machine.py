@@ -1,0 +1,58 @@
+"""The cores and memory that this process is allowed, which may be far less than the machine has."""
+
+import math
+import os
+import platform
+from pathlib import Path
+
+import psutil
+
+_CGROUP_ROOT = Path("/sys/fs/cgroup")
+_CGROUP_MEMBERSHIP = Path("/proc/self/cgroup")
+
+
+def allowed_cores() -> int:
+    """Heeds `taskset`, Slurm and a container's CPU quota."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    for words in _cgroup_values("cpu", ["cpu.max"], ["cpu.cfs_quota_us", "cpu.cfs_period_us"]):
+        if words[0].isdigit():
+            cores = min(cores, math.ceil(int(words[0]) / int(words[1])))
+    return cores
+
+
+def allowed_memory() -> int:
+    """Bytes that are free, within the limit of a container or a Slurm job."""
+    limits = [psutil.virtual_memory().available]
+    values = _cgroup_values("memory", ["memory.max"], ["memory.limit_in_bytes"])
+    limits += [int(words[0]) for words in values if words[0].isdigit()]
+    if slurm_megabytes := int(os.environ.get("SLURM_MEM_PER_NODE", 0)):
+        limits.append(slurm_megabytes * 2**20)
+    return min(limits)
+
+
+def processor_name() -> str:
+    lines = _read(Path("/proc/cpuinfo")).splitlines()
+    names = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
+    return next(names, platform.processor() or platform.machine())
+
+
+def gigabytes(size: float) -> str:
+    return f"{size / 1e9:,.1f} GB"
+
+
+def _cgroup_values(controller: str, v2_files: list[str], v1_files: list[str]) -> list[list[str]]:
+    """The words in these files, for our control group and each one above it."""
+    values = []
+    for line in _read(_CGROUP_MEMBERSHIP).splitlines():
+        _, controllers, group = line.split(":", 2)
+        if controllers and controller not in controllers.split(","):
+            continue
+        root, files = (_CGROUP_ROOT / controller, v1_files) if controllers else (_CGROUP_ROOT, v2_files)
+        own = Path(group.lstrip("/"))
+        for folder in (own, *own.parents):
+            values.append(" ".join(_read(root / folder / name) for name in files).split())
+    return [words for words in values if words]
+
+
+def _read(path: Path) -> str:
+    return path.read_text() if os.access(path, os.R_OK) else ""
