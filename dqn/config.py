@@ -46,7 +46,9 @@ class Settings(_Checked):
 
     network: str = setting("2015", "the convolutions", choices=("2013", "2015", "dopamine", "small"))
     motion_gain: float = setting(
-        0.0, "show the network the newest frame and the three changes, times this; 0: the four frames", high=100
+        0.0,
+        "show the network the newest frame and the three changes, times this; 0: the four frames",
+        high=100,
     )
     dense_units: int = setting(512, "width of the dense layer", low=1, high=8192)
     layer_norm: bool = setting(False, "normalise the dense layer's output")
@@ -127,6 +129,10 @@ class Settings(_Checked):
     def is_atari(self) -> bool:
         return not self.game.startswith(CUSTOM)
 
+    @property
+    def has_custom_parts(self) -> bool:
+        return any(name.startswith(CUSTOM) for name in (self.game, self.network, self.loss))
+
 
 @dataclass(frozen=True)
 class RunOptions(_Checked):
@@ -169,7 +175,8 @@ def read_flags(typed: dict[str, Any]) -> dict[str, Any]:
     """Settings and options by name, each value read and checked on its own."""
     for name in typed.keys() - FIELDS.keys():
         raise UserError(f"There is no setting {flag(name)}.{suggest(flag(name), map(flag, FIELDS))}")
-    return {name: read_value(FIELDS[name], value) for name, value in typed.items()}
+    flags = {name: read_value(FIELDS[name], value) for name, value in typed.items()}
+    return flags | ({"preset": flags["preset"].lower()} if "preset" in flags else {})
 
 
 def split_flags(flags: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:

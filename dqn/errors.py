@@ -11,3 +11,11 @@ class RunError(RuntimeError):
 
 class Diverged(ArithmeticError):
     """The loss or the weights are no longer finite."""
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C or SIGTERM stopped the work. The exit status is 128 plus the signal's number."""
+
+    def __init__(self, signal_number: int) -> None:
+        super().__init__()
+        self.signal_number = signal_number

@@ -1,4 +1,4 @@
-"""The training loop. It knows nothing of files, screens or CUDA: it yields what happened, and others listen."""
+"""The training loop. It knows nothing of files or screens: it yields what happened, and others listen."""
 
 from collections import deque
 from collections.abc import Iterator
@@ -70,7 +70,9 @@ class Trainer:
             lengths = np.where(ended, 0, lengths + 1)
             ended = outcome.game_over | outcome.timed_out
             first_step = self.step - count + 1
-            episodes = [Episode(first_step + int(i), scores[i].item(), lengths[i].item()) for i in ended.nonzero()[0]]
+            episodes = [
+                Episode(first_step + int(i), scores[i].item(), lengths[i].item()) for i in ended.nonzero()[0]
+            ]
             self.recent_scores.extend(episode.score for episode in episodes)
             yield episodes
 

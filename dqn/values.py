@@ -38,11 +38,11 @@ def value_type(field: dataclasses.Field) -> Any:
     return (get_args(field.type) or (field.type,))[0]
 
 
-def read_value(field: dataclasses.Field, value: Any) -> Any:
+def read_value(field: dataclasses.Field, value: Any, name: str = "") -> Any:
     """`value`, given as text or as a Python value, in the field's type and within its bounds."""
     if type(None) in get_args(field.type) and str(value).lower() == "none":
         return None
-    kind, name, rules = value_type(field), flag(field.name), field.metadata
+    kind, name, rules = value_type(field), name or flag(field.name), field.metadata
     text = str(value).strip()
     if kind is Path:
         return Path(value).expanduser()

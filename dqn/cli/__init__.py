@@ -6,7 +6,7 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from dqn.errors import RunError, UserError
+from dqn.errors import Interrupted, RunError, UserError
 
 COMMANDS = {
     "train": "train an agent on one game, or continue its run",
@@ -27,8 +27,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     except (UserError, RunError) as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, UserError) else 1)
-    except KeyboardInterrupt:
-        sys.exit(128 + signal.SIGINT)
+    except KeyboardInterrupt as stop:
+        sys.exit(128 + (stop.signal_number if isinstance(stop, Interrupted) else signal.SIGINT))
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -132,7 +132,10 @@ class GraphEngine(Engine):
         return torch.cat([weight.detach().flatten() for weight in self.learner.weights])
 
     def _acting_inputs(self) -> list[np.ndarray]:
-        return [self._pictures(self.learner.settings.envs, STACK), self._normal(1, self.learner.online.noise_size)]
+        return [
+            self._pictures(self.learner.settings.envs, STACK),
+            self._normal(1, self.learner.online.noise_size),
+        ]
 
     def _learning_inputs(self, count: int) -> list[np.ndarray]:
         rng, network, shape = self._rng, self.learner.online, (count, self.learner.settings.batch_size)

@@ -47,7 +47,9 @@ class PixelConvolution(Convolution):
     compute_type = torch.float32
     mixing: Tensor
 
-    def __init__(self, filters: int, size: int, stride: int, margins: tuple[int, int], motion_gain: float) -> None:
+    def __init__(
+        self, filters: int, size: int, stride: int, margins: tuple[int, int], motion_gain: float
+    ) -> None:
         super().__init__(STACK, filters, size, stride, margins)
         mixing = torch.eye(STACK)
         if motion_gain:

@@ -68,7 +68,9 @@ class Replay:
     @classmethod
     def bytes_needed(cls, settings: Settings, rows_needed: int) -> int:
         marks = sum(np.dtype(dtype).itemsize for dtype in _MARKS.values())
-        return cls.slots_needed(settings, rows_needed) * (SIZE * SIZE + marks + (9 if settings.prioritized else 1))
+        return cls.slots_needed(settings, rows_needed) * (
+            SIZE * SIZE + marks + (9 if settings.prioritized else 1)
+        )
 
     @property
     def slots_used(self) -> int:

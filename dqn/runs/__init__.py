@@ -1,0 +1,1 @@
+"""A run's folder: its settings, agents, resume state, logs and progress."""
