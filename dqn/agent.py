@@ -47,7 +47,7 @@ class Agent:
                 f"A state is uint8 [{STACK}, {SIZE}, {SIZE}], oldest frame first, or a batch of such; "
                 f"this is {states.dtype} {list(states.shape)}."
             )
-        batch = torch.from_numpy(np.require(states, requirements="CW")).reshape(-1, STACK, SIZE, SIZE)
+        batch = torch.from_numpy(np.require(states, requirements=["C", "W"])).reshape(-1, STACK, SIZE, SIZE)
         with torch.inference_mode(), arithmetic():
             q_values = self.network.q_values(batch.to(self.device)).cpu().numpy()
         return q_values if states.ndim == 4 else q_values[0]

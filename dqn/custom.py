@@ -80,7 +80,7 @@ class GymEnvironments:
         self._actions = actions
 
     def receive(self) -> Outcome:
-        states, rewards, game_over, timed_out, _ = self._vector.step(self._actions)  # type: ignore[var-annotated]
+        states, rewards, game_over, timed_out, _ = self._vector.step(self._actions)
         return Outcome(states, rewards, game_over, timed_out, life_lost=np.zeros_like(game_over))
 
     def close(self) -> None:

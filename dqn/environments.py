@@ -34,8 +34,10 @@ class Environments(Protocol):
 
 
 class Game(Protocol):
-    action_names: tuple[str, ...]
     steps_per_second: float
+
+    @property
+    def action_names(self) -> tuple[str, ...]: ...
 
     def open(self, count: int, max_frames: int, threads: int = 1) -> Environments: ...
 

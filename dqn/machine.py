@@ -36,8 +36,8 @@ def processor_name() -> str:
     return next(names, platform.processor() or platform.machine())
 
 
-def gigabytes(size: float) -> str:
-    return f"{size / 1e9:,.1f} GB"
+def describe_bytes(size: float) -> str:
+    return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{size / 1e6:,.0f} MB"
 
 
 def _cgroup_values(controller: str, v2_files: list[str], v1_files: list[str]) -> list[list[str]]:

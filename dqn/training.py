@@ -6,6 +6,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from torch import nn
+
 from dqn.agent import load
 from dqn.config import Settings
 from dqn.custom import EnvFactory, GymGame
@@ -16,7 +18,7 @@ from dqn.learning.device import Hardware, choose_hardware
 from dqn.learning.losses import Penalty
 from dqn.learning.networks import TorsoFactory
 from dqn.loop import Trainer
-from dqn.machine import gigabytes
+from dqn.machine import describe_bytes
 from dqn.monitor import evaluation_rows
 from dqn.protocol import Protocol
 from dqn.runs.checkpoint import Checkpoint
@@ -56,6 +58,10 @@ def train(
     Raises `UserError` before anything is written, and `Interrupted` after saving on Ctrl-C or SIGTERM.
     """
     own_game = None if game is None or isinstance(game, str) else GymGame(game)
+    if isinstance(network, nn.Module):
+        raise UserError(
+            "Pass a function or class that makes the network, so that the seed decides its weights."
+        )
     torso, penalty = (network if callable(network) else None), (loss if callable(loss) else None)
     named = {"game": own_game.name if own_game else game, "preset": preset, "network": network, "loss": loss}
     plan = plan_run({key: _name_of(value) for key, value in named.items() if value is not None} | flags)
@@ -161,7 +167,7 @@ def _summary(plan: Plan, session: Session) -> str:
         "device": hardware.description + (", with CUDA graphs" if hardware.cuda_graph else ""),
         "threads": f"{hardware.torch_threads} learning, {hardware.emulator_threads} emulating",
         "precision": hardware.precision,
-        "memory": f"{gigabytes(frames.nbytes)} for a replay of {len(frames) - 1:,} steps, on {frames.device}",
+        "memory": f"{describe_bytes(frames.nbytes)} to replay {len(frames) - 1:,} steps, on {frames.device}",
         "run folder": str(plan.folder.path),
     }
     if trainer.step:

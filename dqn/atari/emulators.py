@@ -83,7 +83,7 @@ class Emulators:
 
     def reset(self, seeds: np.ndarray) -> np.ndarray:
         self.close()
-        states, info = self._vector.reset(seed=seeds)  # type: ignore[var-annotated]
+        states, info = self._vector.reset(seed=seeds)
         self._lives = info["lives"]
         self._ended[:] = False
         return states[:, :, self._rows]

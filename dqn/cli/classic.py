@@ -1,10 +1,10 @@
 """`dqn classic`: run one comparison of the methods that came before DQN."""
 
 import os
+from dataclasses import fields
 from pathlib import Path
 
 import rich
-import tyro
 
 from dqn.classic.comparisons.bandits import Bandits
 from dqn.classic.comparisons.base import Comparison
@@ -12,7 +12,9 @@ from dqn.classic.comparisons.cliff import Cliff
 from dqn.classic.comparisons.gridworld import Gridworld
 from dqn.classic.comparisons.linucb import Clicks
 from dqn.classic.comparisons.policy_gradient import PolicyGradient
+from dqn.cli.parsing import Parser
 from dqn.errors import UserError
+from dqn.values import read_value
 
 COMPARISONS: dict[str, type[Comparison]] = {
     "bandits": Bandits,
@@ -24,12 +26,7 @@ COMPARISONS: dict[str, type[Comparison]] = {
 
 
 def main(argv: list[str]) -> None:
-    comparison = tyro.extras.subcommand_cli_from_dict(
-        dict(COMPARISONS),
-        prog="dqn classic",
-        description="Compare the methods that came before DQN: print a table and save a plot.",
-        args=argv or ["--help"],
-    )
+    comparison = _read(argv or ["--help"])
     out = comparison.out or Path(f"classic-{argv[0]}.png")
     _check_plot_path(out)
     try:
@@ -42,6 +39,20 @@ def main(argv: list[str]) -> None:
     except OSError as error:
         raise UserError(f"cannot write {out}: {error.strerror}; choose another --out") from error
     print(f"Plot saved to {out}")
+
+
+def _read(argv: list[str]) -> Comparison:
+    parser = Parser("dqn classic", "Compare the methods that came before DQN: print a table and save a plot.")
+    commands = parser.add_subparsers(dest="name", required=True, metavar="COMPARISON")
+    for name, kind in COMPARISONS.items():
+        commands.add_parser(name, help=kind.__doc__, description=kind.__doc__).add_fields(
+            "settings", fields(kind)
+        )
+    typed = parser.read(argv)
+    kind = COMPARISONS[typed["name"]]
+    return kind(
+        **{each.name: read_value(each, typed[each.name]) for each in fields(kind) if each.name in typed}
+    )
 
 
 def _check_plot_path(out: Path) -> None:

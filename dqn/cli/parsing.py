@@ -10,13 +10,13 @@ from dqn.config import OPTION_FIELDS, SETTING_FIELDS
 from dqn.errors import UserError
 from dqn.values import flag, suggest, value_type, write_value
 
-_PLACEHOLDERS = {"int": "N", "float": "X", "Path": "DIR"}
+_PLACEHOLDERS = {"int": "N", "float": "X", "Path": "PATH"}
 
 
 class Parser(argparse.ArgumentParser):
-    def __init__(self, prog: str, description: str) -> None:
+    def __init__(self, prog: str, description: str, **more: Any) -> None:
         super().__init__(
-            prog, description=description, allow_abbrev=False, argument_default=argparse.SUPPRESS
+            prog, description=description, allow_abbrev=False, argument_default=argparse.SUPPRESS, **more
         )
         self._negative_number_matcher = re.compile(r"-\.?\d")  # So that -1e-3 and -5k are values.
 

@@ -122,7 +122,7 @@ class GraphEngine(Engine):
     def _change_target(self) -> None:
         """One update moves the weights too little to expose a graph that holds on to old ones."""
         bias = self.learner.online.output.bias
-        bias += torch.from_numpy(self._normal(len(bias))).to(self.device)
+        bias.add_(torch.from_numpy(self._normal(len(bias))).to(self.device))
         self.learner.copy_to_target()
 
     def _snapshot(self) -> dict[str, Tensor]:

@@ -11,7 +11,7 @@ import torch
 
 from dqn.config import RunOptions
 from dqn.errors import UserError
-from dqn.machine import allowed_cores, allowed_memory, gigabytes, processor_name
+from dqn.machine import allowed_cores, allowed_memory, describe_bytes, processor_name
 
 PROGRAM_BYTES = 800_000_000
 """Host memory that a CPU run takes beside its replay memory."""
@@ -44,8 +44,8 @@ class Hardware:
         needed, allowed = size + (CUDA_PROGRAM_BYTES if on_cuda else PROGRAM_BYTES), allowed_memory()
         if needed > allowed:
             raise UserError(
-                f"This run needs {gigabytes(needed)} of memory, {gigabytes(size)} of it for replay, and only "
-                f"{gigabytes(allowed)} is available. Lower --replay-capacity, or free some memory."
+                f"This run needs {describe_bytes(needed)} of memory, {describe_bytes(size)} of it for "
+                f"replay, and only {describe_bytes(allowed)} is available. Lower --replay-capacity."
             )
         return torch.device("cpu")
 

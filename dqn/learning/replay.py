@@ -43,7 +43,7 @@ class Replay:
         self.ring = self.ring_rows(settings)
         self.rows = 0  # written so far, in all
         slots = self.slots_needed(settings, rows_needed)
-        self.marks = {name: np.zeros(slots, dtype) for name, dtype in _MARKS.items()}
+        self.marks: dict[str, np.ndarray] = {name: np.zeros(slots, dtype) for name, dtype in _MARKS.items()}
         shape = (1 + slots, SIZE, SIZE)
         # NumPy asks the system for huge pages, which keep random reads from a full memory quick.
         on_host = device.type == "cpu"

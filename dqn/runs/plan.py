@@ -83,7 +83,7 @@ def _folder_name(settings: dict[str, Any], name: str) -> str:
 
 
 def changed_settings(settings: dict[str, Any]) -> dict[str, Any]:
-    """Those, other than the game, preset and seed, that differ from the preset's, in the order of the flags."""
+    """Those that differ from the preset's, in the order of the flags; never the game or the seed."""
     usual = asdict(Settings()) | preset_flags(settings.get("preset", Settings.preset), settings["game"])
     return {
         name: settings[name]

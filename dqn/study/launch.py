@@ -9,7 +9,7 @@ from filelock import FileLock
 
 from dqn.errors import Interrupted, RunError, UserError
 from dqn.learning.device import PROGRAM_BYTES
-from dqn.machine import gigabytes
+from dqn.machine import describe_bytes
 from dqn.study import slurm
 from dqn.study.board import Board
 from dqn.study.local import run_locally
@@ -48,9 +48,8 @@ def sweep_on_slurm(runs: list[Run], jobs: int | None, sbatch_options: list[str])
         if waiting:
             job, script = slurm.submit(waiting, scripts, jobs, sbatch_options)
             states |= {run.name: f"submitted (job {job}_{task})" for task, run in enumerate(waiting)}
-            print(
-                f"Submitted {len(waiting)} runs as job {job}: {script}\nRepeat the command to see how they stand."
-            )
+            print(f"Submitted {len(waiting)} runs as job {job}: {script}")
+            print("Repeat the command to see how they stand.")
     Board(runs, states).close()
     _raise_failures(failed, "failed last time, and went into the queue again")
 
@@ -59,7 +58,7 @@ def show_plan(runs: list[Run], on_slurm: bool, jobs: int | None) -> None:
     states, waiting = _survey(runs)
     width = max(len(run.name) for run in runs)
     for run in runs:
-        memory = gigabytes(run.replay_bytes + PROGRAM_BYTES)
+        memory = describe_bytes(run.replay_bytes + PROGRAM_BYTES)
         print(f"{run.name:<{width}}  {run.options.steps:>11,} steps  {memory:>8}  {states[run.name]}")
     at_once = "" if on_slurm else f", {len(_slots(waiting, jobs))} at once"
     print(f"{len(runs)} runs, {len(waiting)} to train{at_once}.")

@@ -23,7 +23,7 @@ the games that also picked the best agent, so it flatters that agent.
 | published | training | evaluation |
 |---|---|---|
 | dqn 2013 (Mnih et al. 2013) | "10 million frames" | ε 0.05, no sticky actions |
-| dqn 2015 (Mnih et al. 2015) | 50M steps | ε 0.05, 30 games, up to 30 no-ops, 18,000 frames, no sticky actions |
+| dqn 2015 (Mnih et al. 2015) | 50M steps | ε 0.05, 30 games, 30 no-ops, 18,000 frames, no sticky actions |
 | random, human | | for the row's frame cap: Mnih et al. 2015 at 18,000, Wang et al. 2016 at 108,000 |
 
 Scores with sticky actions can't be compared with the papers'."""

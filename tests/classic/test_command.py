@@ -13,8 +13,7 @@ SMALL = {
 
 
 @pytest.fixture(autouse=True)
-def in_an_empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def wide_terminal(monkeypatch):
     monkeypatch.setenv("COLUMNS", "100")
 
 
@@ -45,7 +44,7 @@ def test_the_seed_decides_the_table(capsys):
         ("cliff --epsilon 2", "epsilon"),
         ("cliff --runs 1", "runs"),
         ("policy-gradient --episodes 0", "episodes"),
-        ("policy-gradient --step-size nan", "step_size"),
+        ("policy-gradient --step-size nan", "step-size"),
         ("linucb --seed -1", "seed"),
         ("linucb --actions 0", "actions"),
         ("linucb --runs 2 --alpha -1", "alpha"),

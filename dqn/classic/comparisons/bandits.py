@@ -17,18 +17,16 @@ from dqn.classic.bandits import (
     play_testbed,
 )
 from dqn.classic.comparisons.base import SeededComparison, new_figure, new_table
+from dqn.values import setting
 
 
 @dataclass(frozen=True)
 class Bandits(SeededComparison):
     """Greedy, ε-greedy, UCB, pursuit and reinforcement comparison on the 10-armed testbed."""
 
-    problems: int = 2000
-    """Random problems to average over."""
-    arms: int = 10
-    """Arms in each problem."""
-    rounds: int = 1000
-    """Pulls in each problem."""
+    problems: int = setting(2000, "random problems to average over")
+    arms: int = setting(10, "arms in each problem")
+    rounds: int = setting(1000, "pulls in each problem")
 
     def run(self) -> tuple[Table, Figure]:
         title = f"{self.arms}-armed testbed, {self.problems:,} problems"

@@ -9,12 +9,14 @@ from matplotlib.figure import Figure
 from rich.table import Column, Table
 
 from dqn.classic.checks import check_at_least
+from dqn.values import setting
 
 
 @dataclass(frozen=True)
 class Comparison(ABC):
-    out: Path | None = None
-    """Where to save the plot: .png, .svg or .pdf. If not given, classic-<comparison>.png."""
+    out: Path | None = setting(
+        None, "where to save the plot: .png, .svg or .pdf. If not given, classic-<comparison>.png"
+    )
 
     @abstractmethod
     def run(self) -> tuple[Table, Figure]: ...
@@ -22,8 +24,7 @@ class Comparison(ABC):
 
 @dataclass(frozen=True)
 class SeededComparison(Comparison):
-    seed: int = 0
-    """The same seed gives the same table and plot."""
+    seed: int = setting(0, "the same seed gives the same table and plot")
 
     def seeds(self, runs: int) -> list[int]:
         """A seed for each run. They are not consecutive, so that seeds 0 and 1 share no runs."""

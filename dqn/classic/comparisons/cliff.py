@@ -10,6 +10,7 @@ from rich.table import Table
 from dqn.classic.checks import check_positive
 from dqn.classic.comparisons.base import SeededComparison, mean_and_error, new_figure, new_table
 from dqn.classic.temporal_difference import Settings, q_learning, sarsa
+from dqn.values import setting
 
 ROWS, COLUMNS = 4, 12
 GOAL = (ROWS - 1, COLUMNS - 1)
@@ -19,14 +20,10 @@ GOAL = (ROWS - 1, COLUMNS - 1)
 class Cliff(SeededComparison):
     """SARSA and Q-learning on CliffWalking: the safer path against the shortest."""
 
-    runs: int = 10
-    """Independent runs of each method."""
-    episodes: int = 400
-    """Episodes in each run."""
-    epsilon: float = 0.1
-    """The chance of a random action while learning."""
-    step_size: float = 0.25
-    """α, how far a value moves towards its target."""
+    runs: int = setting(10, "independent runs of each method")
+    episodes: int = setting(400, "episodes in each run")
+    epsilon: float = setting(0.1, "the chance of a random action while learning")
+    step_size: float = setting(0.25, "α, how far a value moves towards its target")
 
     def run(self) -> tuple[Table, Figure]:
         check_positive(step_size=self.step_size)

@@ -11,14 +11,14 @@ from dqn.classic.comparisons.base import Comparison, new_figure, new_table
 from dqn.classic.mdp import state_values, value_iteration
 from dqn.classic.policies import greedy_policy
 from dqn.classic.worlds import GRID_MOVES, GRID_SHAPE, gridworld
+from dqn.values import setting
 
 
 @dataclass(frozen=True)
 class Gridworld(Comparison):
     """The Bellman equations and value iteration in Sutton and Barto's 5×5 gridworld."""
 
-    discount: float = 0.9
-    """γ, from 0 to below 1."""
+    discount: float = setting(0.9, "γ, from 0 to below 1")
 
     def run(self) -> tuple[Table, Figure]:
         mdp = gridworld()

@@ -13,6 +13,7 @@ from dqn.classic.checks import check_at_least
 from dqn.classic.comparisons.base import SeededComparison, mean_and_error, new_figure, new_table
 from dqn.classic.contextual import Chooser, ClickWorld, Event, Uniform, play_online, replay_offline
 from dqn.classic.linucb import HybridLinUCB, LinUCB
+from dqn.values import setting
 
 FEATURES, SHARED = 7, 4
 
@@ -21,14 +22,12 @@ FEATURES, SHARED = 7, 4
 class Clicks(SeededComparison):
     """LinUCB and its hybrid form on simulated clicks, on-line and replayed from a uniform log."""
 
-    runs: int = 30
-    """Independent runs of each method, on-line and again off-line."""
-    rounds: int = 400
-    """Events learned from in each run. Off-line, that takes about rounds × actions logged events."""
-    actions: int = 5
-    """Articles to choose from."""
-    alpha: float = 0.5
-    """α, the width of the confidence bound. 0 is greedy."""
+    runs: int = setting(30, "independent runs of each method, on-line and again off-line")
+    rounds: int = setting(
+        400, "events learned from in each run. Off-line, that takes about rounds × actions logged events"
+    )
+    actions: int = setting(5, "articles to choose from")
+    alpha: float = setting(0.5, "α, the width of the confidence bound. 0 is greedy")
 
     def run(self) -> tuple[Table, Figure]:
         check_at_least(1, rounds=self.rounds)

@@ -12,22 +12,20 @@ from dqn.classic.comparisons.base import SeededComparison, mean_and_error, new_f
 from dqn.classic.mdp import value_iteration
 from dqn.classic.policy_gradient import WEIGHTINGS, Task, Weighting, ascend, sample_gradients
 from dqn.classic.worlds import gridworld
+from dqn.values import setting
 
 
 @dataclass(frozen=True)
 class PolicyGradient(SeededComparison):
     """Policy gradient weighted by the return, by Q and by the advantage, in the 5×5 gridworld."""
 
-    runs: int = 15
-    """Independent runs of each weighting."""
-    updates: int = 100
-    """Gradient steps in each run."""
-    episodes: int = 4
-    """Episodes sampled for each update."""
-    step_size: float = 0.1
-    """α, the learning rate."""
-    momentum: float = 0.9
-    """μ, the share of the last step that is repeated. 0 is plain gradient ascent."""
+    runs: int = setting(15, "independent runs of each weighting")
+    updates: int = setting(100, "gradient steps in each run")
+    episodes: int = setting(4, "episodes sampled for each update")
+    step_size: float = setting(0.1, "α, the learning rate")
+    momentum: float = setting(
+        0.9, "μ, the share of the last step that is repeated. 0 is plain gradient ascent"
+    )
 
     def run(self) -> tuple[Table, Figure]:
         check_at_least(1, updates=self.updates)
