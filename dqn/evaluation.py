@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from dqn.atari import published
 from dqn.atari.emulators import AtariGame
 from dqn.config import FIELDS, Settings
 from dqn.custom import EnvFactory, GymGame
-from dqn.environments import SEED_LIMIT, Environments, Game
+from dqn.environments import SEED_LIMIT, Game
 from dqn.errors import UserError
 from dqn.learning.device import arithmetic
 from dqn.machine import allowed_cores
@@ -152,13 +153,12 @@ def play(
 class _Player:
     """One game in an environment of its own, since an emulator within a vector can't be paused."""
 
-    def __init__(self, record: Play, environment: Environments, epsilon: float) -> None:
-        self.record, self.environment, self.epsilon = record, environment, epsilon
+    def __init__(self, game: Game, protocol: Protocol, record: Play) -> None:
+        self.record, self.epsilon = record, protocol.epsilon
+        self.environment = game.open(1, protocol.max_frames)
+        self.state = self.environment.reset(np.array([record.seed]))
         self.rng = np.random.default_rng(record.seed)
         self.over = False
-
-    def start(self) -> None:
-        self.state = self.environment.reset(np.array([self.record.seed]))
 
     def send(self, q_values: np.ndarray) -> None:
         action = self.rng.integers(len(q_values)) if self.rng.random() < self.epsilon else q_values.argmax()
@@ -176,11 +176,11 @@ class _Player:
 
 
 def _play_together(agent: Agent, game: Game, protocol: Protocol, plays: list[Play]) -> Iterator[None]:
-    players = [_Player(record, game.open(1, protocol.max_frames), protocol.epsilon) for record in plays]
+    # Starting an emulator takes as long as 500 steps. A user's environment may not suit threads.
+    with ThreadPoolExecutor(allowed_cores()) as pool:
+        each = pool.map if isinstance(game, AtariGame) else map
+        players = list(each(partial(_Player, game, protocol), plays))
     try:
-        # A seeded reset of ALE takes as long as 300 steps. A user's environment may not suit threads.
-        with ThreadPoolExecutor(allowed_cores()) as pool:
-            list((pool.map if isinstance(game, AtariGame) else map)(_Player.start, players))
         # The network answers one half of the games while the emulators step the other half.
         ready, stepping = players[::2], players[1::2]
         _send(agent, stepping)

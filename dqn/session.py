@@ -2,6 +2,7 @@
 
 import shlex
 import time
+from collections import deque
 from contextlib import closing, suppress
 from dataclasses import asdict, replace
 from typing import Any
@@ -30,6 +31,7 @@ MILESTONES = [digit * 10**power for power in range(5, 13) for digit in (1, 2, 5)
 MOST_FAILED_SAVES = 3
 
 _SECONDS_BETWEEN_REPORTS = 1.0
+_REPORTS_IN_THE_SPEED = 30
 _LEAST_SECONDS_BETWEEN_SAVES = 180
 _SAVE_TIME_SHARE = 0.01
 
@@ -58,8 +60,8 @@ class Session:
         self.stop = StopRequest()
         self.saved_step = trainer.step
         self._origin = time.monotonic() - notes.get("seconds", 0.0)
-        self._logged = self._reported = (trainer.step, self.seconds)
-        self._speed = 0.0
+        self._logged = (trainer.step, self.seconds)
+        self._reports = deque([self._logged], maxlen=_REPORTS_IN_THE_SPEED)
         self._next_save = self.seconds + self._save_interval(0)
         self._failed_saves = 0
 
@@ -110,21 +112,21 @@ class Session:
                     return
                 if self.seconds >= self._next_save:
                     self._save_or_carry_on()
-                if self.seconds >= self._reported[1] + _SECONDS_BETWEEN_REPORTS:
+                if self.seconds >= self._reports[-1][1] + _SECONDS_BETWEEN_REPORTS:
                     self._report()
 
     def _finish(self) -> None:
         self._log()
+        self._report()
         if not self.stop:
             self._log_held_out()
             self._evaluate()
         try:
-            self._save()
+            self._save(finished=not self.stop)
         except OSError as error:
             raise RunError(f"The run could not be saved: {error}. {self._how_to_continue()}") from error
         if self.stop:
             raise Interrupted(self.stop.signal_number)
-        self._report()
 
     def _is_done(self) -> bool:
         return self.plan.is_done(self.trainer.step, self.training_score)
@@ -217,16 +219,16 @@ class Session:
         self.best = replace(checkpoint, record=checkpoint.record | record)
         self.records.put(self.folder.best, self.best.to_bytes())
 
-    def _checkpoint(self) -> Checkpoint:
+    def _checkpoint(self, **more: bool) -> Checkpoint:
         self.trainer.check_finite()
         tensors = self.trainer.learner.online.state_dict()
         weights = {name: tensor.cpu().numpy().copy(order="C") for name, tensor in tensors.items()}
-        record = {"training_score": self.training_score, "seconds": self.seconds}
+        record = {"training_score": self.training_score, "seconds": self.seconds} | more
         return Checkpoint(self.plan.settings, self.game.action_names, self.trainer.step, weights, record)
 
-    def _save(self) -> None:
+    def _save(self, finished: bool = False) -> None:
         """Logs first and the last agent after, so that neither ever tells of less or more than the state."""
-        last = self._checkpoint()
+        last = self._checkpoint(finished=finished)
         self.records.flush(durable=True)
         notes: dict[str, Any] = {
             "settings": asdict(self.plan.settings),
@@ -261,8 +263,7 @@ class Session:
         return max(_LEAST_SECONDS_BETWEEN_SAVES, save_seconds / _SAVE_TIME_SHARE)
 
     def _report(self) -> None:
-        self._speed = self._speed_since(self._reported) or self._speed
-        self._reported = (self.trainer.step, self.seconds)
+        self._reports.append((self.trainer.step, self.seconds))
         status = self._status("running")
         self.display.show(status)
         with suppress(OSError):  # What can't be written waits for the next save, which reports a failure.
@@ -275,7 +276,11 @@ class Session:
     def _status(self, state: str) -> Status:
         scores = self.trainer.recent_scores
         return Status(
-            state, self.trainer.step, float(np.mean(scores)) if scores else None, self._speed, self.seconds
+            state,
+            self.trainer.step,
+            float(np.mean(scores)) if scores else None,
+            self._speed_since(self._reports[0]),
+            self.seconds,
         )
 
     def _how_to_continue(self) -> str:

@@ -68,8 +68,15 @@ def test_qr_recovers_a_two_point_distribution():
 
 def test_double_overestimates_less_where_rewards_are_noisy():
     def value(double):
-        flags = {"learning_rate": 0.02, "loss": "squared", "max_frames": 50, "batch_size": 4}
-        return learnt_outputs(Casino, 1_500, double=double, **flags)[1][0].mean()
+        flags = {
+            "optimizer": "sgd",
+            "learning_rate": 0.03,
+            "loss": "squared",
+            "max_frames": 50,
+            "batch_size": 2,
+        }
+        # A long period lets the two networks' errors grow apart, which is what Double relies on.
+        return learnt_outputs(Casino, 1_800, double=double, target_period=120, **flags)[1][0].mean()
 
     plain, double = value(False), value(True)
     assert plain > 0.5

@@ -32,11 +32,12 @@ class Plan:
         return step >= self.options.steps or (goal is not None and score is not None and score >= goal)
 
     def finished_agent(self) -> Checkpoint | None:
-        """The last agent, if the run has nothing left to train."""
+        """The last agent, if the run has nothing left to train and has had its closing evaluation."""
         if not self.folder.last.exists():
             return None
         last = Checkpoint.read(self.folder.last)
-        return last if self.is_done(last.step, last.record["training_score"]) else None
+        done = last.record.get("finished") and self.is_done(last.step, last.record["training_score"])
+        return last if done else None
 
 
 def plan_run(typed: dict[str, Any]) -> Plan:

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -11,7 +12,7 @@ from pathlib import Path
 import pytest
 
 import dqn
-from dqn import presets, session, training
+from dqn import monitor, presets, session, training
 from dqn.runs.checkpoint import Checkpoint
 from dqn.runs.folder import RunFolder
 from dqn.runs.plan import plan_run
@@ -134,6 +135,21 @@ def test_divergence_ends_the_run_and_replaces_nothing(prioritized, monkeypatch):
     assert load_tiny(at="best").step == 120
     assert all(weight.isfinite().all() for weight in load_tiny().network.parameters())
     assert SavedState(Path("run/state/state.zst")).step == load_tiny().step < 200
+
+
+def test_a_run_stopped_in_its_closing_evaluation_makes_it_up(monkeypatch):
+    play = monitor.play
+
+    def interrupted(*arguments, **keywords):
+        signal.raise_signal(signal.SIGTERM)
+        return play(*arguments, **keywords)
+
+    with monkeypatch.context() as patch, pytest.raises(dqn.Interrupted):
+        patch.setattr(monitor, "play", interrupted)
+        train_tiny(steps=120)
+    assert not Path("run/best.safetensors").exists()
+    assert train_tiny(steps=120).agent_path.name == "best.safetensors"
+    assert [step for step, _ in assert_one_history("run")["eval/score"]] == [120]
 
 
 def test_only_three_failed_saves_in_a_row_end_the_run(monkeypatch, capsys):
