@@ -6,7 +6,6 @@ print(dqn.evaluate(agent, episodes=30).mean)
 """
 
 import importlib
-import os
 from typing import TYPE_CHECKING, Any
 
 from dqn.errors import Interrupted, RunError, UserError
@@ -16,9 +15,6 @@ if TYPE_CHECKING:
     from dqn.evaluation import Evaluation, evaluate
     from dqn.presets import PRESETS
     from dqn.training import TrainingResult, train
-
-# PyTorch's idle threads spin for milliseconds, which robs the emulators. OpenMP reads this as it loads.
-os.environ.setdefault("GOMP_SPINCOUNT", "10000")
 
 # Imported on first use, so that `dqn --help` and `dqn.classic` don't wait for PyTorch.
 _HOMES = {

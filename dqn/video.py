@@ -38,13 +38,26 @@ def write_video(
             [cv2.cvtColor(screen, cv2.COLOR_RGB2BGR), _panel(step, trace, values, action_names)]
         )
         if writer is None:
-            codec = cv2.VideoWriter.fourcc(*_CODECS[path.suffix.lower()])
-            writer = cv2.VideoWriter(str(path.absolute()), codec, fps, (frame.shape[1], frame.shape[0]))
-            if not writer.isOpened():
-                raise RunError(f"OpenCV could not write {path}.")
+            writer = _open_writer(path, fps, frame)
         writer.write(frame)
     if writer is not None:
         writer.release()
+
+
+def _open_writer(path: Path, fps: float, frame: np.ndarray) -> cv2.VideoWriter:
+    # OpenCV prints that WebM's tag is "not supported" on every success, straight to the process's stderr.
+    stderr = os.dup(2)
+    try:
+        with Path(os.devnull).open("w") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+        codec = cv2.VideoWriter.fourcc(*_CODECS[path.suffix.lower()])
+        writer = cv2.VideoWriter(str(path.absolute()), codec, fps, (frame.shape[1], frame.shape[0]))
+    finally:
+        os.dup2(stderr, 2)
+        os.close(stderr)
+    if not writer.isOpened():
+        raise RunError(f"OpenCV could not write {path}.")
+    return writer
 
 
 def _panel(step: int, trace: Trace, values: np.ndarray, action_names: Sequence[str]) -> np.ndarray:

@@ -121,7 +121,7 @@ class Benchmark:
         rivals = [StableBaselines(device, envs, count, False) for envs in (1, 4, 16) for count in threads]
         rivals.append(StableBaselines(device, 16 if cores > 4 else 4, threads[-1], True))
         results = self.race(
-            "Finding Stable-Baselines3's best", {str(rival): rival for rival in rivals}, turns=2
+            "Finding Stable-Baselines3's best", {str(rival): rival for rival in rivals}, turns=3
         )
         return max(rivals, key=lambda rival: results[str(rival)]["steps_per_second"])
 
@@ -146,8 +146,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--device", default="auto")
-    parser.add_argument("--seconds", type=float, default=2.0, help="length of each turn")
-    parser.add_argument("--turns", type=int, default=7)
+    parser.add_argument("--seconds", type=float, default=0.5, help="length of each turn")
+    parser.add_argument("--turns", type=int, default=15)
     parser.add_argument("--json", type=Path, help="also write the figures to this file")
     arguments = parser.parse_args()
     benchmark = Benchmark(arguments.device, arguments.seconds, arguments.turns)

@@ -69,7 +69,7 @@ class Dense(nn.Linear):
     noise_size = 0
 
     def forward(self, inputs: Tensor, noise: Tensor | None = None) -> Tensor:
-        return F.linear(inputs, self.weight.to(inputs.dtype), self.bias.to(inputs.dtype))
+        return _affine(inputs, self.weight, self.bias)
 
 
 class NoisyDense(Dense):
@@ -94,6 +94,16 @@ class NoisyDense(Dense):
         factors = noise.abs().sqrt().copysign(noise).to(dtype).unsqueeze(1)
         before, after = factors.split([self.in_features, self.out_features], dim=2)
         # Scaling the inputs and the outputs equals scaling the weights by their outer product.
-        scaled = inputs.unflatten(0, parts) * before
-        spreads = F.linear(scaled, self.weight_spread.to(dtype), self.bias_spread.to(dtype))
-        return means + (spreads * after).flatten(0, 1)
+        scaled = (inputs.unflatten(0, parts) * before).flatten(0, 1)
+        spreads = _affine(scaled, self.weight_spread, self.bias_spread)
+        return means + (spreads.unflatten(0, parts) * after).flatten(0, 1)
+
+
+def _affine(inputs: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    is_large = weight.numel() >= 2**18 and len(weight) % 16 == 0 and len(inputs) > 1
+    if is_large and inputs.is_cpu and inputs.dtype == torch.float32 and torch.backends.mkldnn.is_available():
+        # fp32 products go to MKL, which takes twice as long on AMD's processors as oneDNN's convolutions.
+        # The weights play the pictures and the inputs the filters, as only filters get rearranged.
+        pictures = weight.view(16, -1, 1, weight.shape[1]).permute(0, 3, 1, 2)
+        return F.conv2d(pictures, inputs[:, :, None, None]).transpose(0, 1).flatten(1).contiguous() + bias
+    return F.linear(inputs, weight.to(inputs.dtype), bias.to(inputs.dtype))

@@ -38,8 +38,8 @@ class RMSProp(SGD):
     def step(self, gradients: list[Tensor]) -> None:
         radicands = self.state["radicand"]
         deviations, share = self._deviations(gradients)
-        torch._foreach_mul_(radicands, self.decay)
-        torch._foreach_add_(radicands, (1 - self.decay) * self.epsilon)
+        floor = radicands[0].new_full((), self.epsilon)
+        torch._foreach_lerp_(radicands, [floor] * len(radicands), 1 - self.decay)
         torch._foreach_addcmul_(radicands, deviations, deviations, value=share)
         torch._foreach_addcmul_(self.weights, gradients, torch._foreach_rsqrt(radicands), value=-self.rate)
 

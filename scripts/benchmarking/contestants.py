@@ -1,7 +1,6 @@
 """Workloads that run in a process of their own, and work only when it is their turn."""
 
 import multiprocessing
-import os
 import resource
 import sys
 import time
@@ -10,7 +9,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from typing import Any, NamedTuple, Protocol
-from unittest.mock import patch
 
 import numpy as np
 import torch
@@ -43,11 +41,7 @@ class Contestant:
         context = multiprocessing.get_context("spawn")
         self._pipe, theirs = context.Pipe()
         self._process = context.Process(target=_serve, args=(workload, theirs))
-        # Importing dqn shortens OpenMP's spinning. Stable-Baselines3 gets the default that its users have.
-        with patch.dict(
-            os.environ, {"GOMP_SPINCOUNT": "300000"} if isinstance(workload, StableBaselines) else {}
-        ):
-            self._process.start()
+        self._process.start()
         theirs.close()
 
     def lap(self, seconds: float) -> Lap:
