@@ -13,7 +13,7 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
-from benchmarking import interfaces
+from benchmarking import interfaces, saving
 from benchmarking.contestants import Contestant, Emulation, Learning, Ours, StableBaselines, Workload
 
 from dqn.config import RunOptions
@@ -33,7 +33,7 @@ EXTENSIONS: dict[str, dict[str, Any]] = {
     "--head c51": {"head": "c51"},
     "--head qr": {"head": "qr"},
 }
-PARTS = ("peer", "variants", "extensions", "replay", "interfaces")
+PARTS = ("peer", "variants", "extensions", "replay", "interfaces", "saving", "sweep")
 
 
 class Benchmark:
@@ -85,10 +85,14 @@ class Benchmark:
         workloads["1M, prioritised"] = Ours("pong", workloads["1M"].flags | {"prioritized": True}, full=True)
         return self.race("A full replay memory, with the small network", workloads)
 
-    def interfaces(self) -> dict[str, Any]:
-        figures = interfaces.measure(self.device)
-        print_table("Commands and calls", ["what", "result"], figures.items())
-        return figures
+    def interfaces(self) -> dict[str, str]:
+        return listed("Commands and calls", interfaces.measure(self.device))
+
+    def saving(self) -> dict[str, str]:
+        return listed("Saving a full replay memory of Pong", saving.measure(self.device))
+
+    def sweep(self) -> dict[str, str]:
+        return listed("A sweep on the CPU", interfaces.measure_sweep())
 
     def race(self, title: str, workloads: dict[str, Any], turns: int | None = None) -> dict[str, Any]:
         """Ratios are to the first workload, turn by turn."""
@@ -135,6 +139,11 @@ def describe(name: str, result: dict[str, Any]) -> list[str]:
         describe_bytes(result["peak_bytes"]),
         ", ".join(f"{part} {share:.0%}" for part, share in result["shares"].items()),
     ]
+
+
+def listed(title: str, figures: dict[str, str]) -> dict[str, str]:
+    print_table(title, ["what", "result"], figures.items())
+    return figures
 
 
 def print_table(title: str, headings: list[str], rows: Iterable[Iterable[str]]) -> None:

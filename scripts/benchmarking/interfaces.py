@@ -6,11 +6,13 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 import dqn
+from dqn.machine import allowed_cores
 
 DQN = [sys.executable, "-m", "dqn"]
 AGENT = Path(__file__).parents[2] / "checkpoints/pong.safetensors"
@@ -32,17 +34,38 @@ def measure(device: str) -> dict[str, str]:
         )
         figures["a whole run of 2k steps, with its evaluation"] = f"{_seconds(lambda: _run(*short)):.1f} s"
         for episodes in (1, 30):
-            start = time.perf_counter()
-            steps = sum(play.length for play in dqn.evaluate(agent, episodes).plays)
-            figures[f"`dqn.evaluate`, Pong, {episodes} games"] = (
-                f"{steps / (time.perf_counter() - start):,.0f} steps/s"
-            )
+            figures[f"`dqn.evaluate`, {episodes} × Pong"] = _evaluation(agent, episodes)
         for suffix in (".webm", ".mp4"):
             video = Path(folder, "pong").with_suffix(suffix)
-            seconds = _seconds(lambda video=video: dqn.evaluate(agent, 1, video=video))  # type: ignore[misc]
+            seconds = _seconds(partial(dqn.evaluate, agent, 1, video=video))
             figures[f"one game of Pong, played and filmed as {suffix}"] = f"{seconds:.1f} s"
     figures["`agent.act`, one state"] = f"{_seconds(lambda: agent.act(state), 500) * 1e3:.2f} ms"
     return figures
+
+
+def measure_sweep(steps: int = 20_000) -> dict[str, str]:
+    flags = ("--games=pong", "--preset=fast", f"--steps={steps}", "--device=cpu", "--threads=1")
+    no_evaluation = ("--eval-episodes=0", "--final-episodes=0")
+    cores, speeds = allowed_cores(), []
+    for runs in (1, cores):
+        with tempfile.TemporaryDirectory() as folder:
+            command = ("sweep", *flags, *no_evaluation, f"--seeds=1-{runs}", f"--runs-root={folder}")
+            speeds.append(runs * steps / _seconds(partial(_run, *command)))
+    return {
+        "one run on one core, start-up included": f"{speeds[0]:,.0f} steps/s",
+        f"{cores} runs at once": f"{speeds[1]:,.0f} steps/s, {speeds[1] / speeds[0]:.2f}×",
+    }
+
+
+def _evaluation(agent: "dqn.Agent", episodes: int) -> str:
+    setting_up = _seconds(lambda: dqn.evaluate(agent, episodes, max_frames=1))
+    start = time.perf_counter()
+    steps = sum(play.length for play in dqn.evaluate(agent, episodes).plays)
+    seconds = time.perf_counter() - start
+    return (
+        f"{seconds:.1f} s: {steps / seconds:,.0f} steps/s, "
+        f"or {steps / (seconds - setting_up):,.0f} once the emulators have started"
+    )
 
 
 def _start_up(device: str, run_dir: Path) -> float:
