@@ -144,7 +144,7 @@ class RunOptions(_Checked):
     )
     device: str = setting("auto", "auto, cpu, mps, cuda or cuda:N")
     precision: str = setting("auto", "number format of the hidden layers", choices=("auto", "fp32", "bf16"))
-    threads: int = setting(0, "processor cores to use; 0: all that the process is allowed", high=1024)
+    threads: int = setting(0, "cores to share the work over; 0: all that the process is allowed", high=1024)
     cuda_graph: bool = setting(True, "on CUDA, capture acting and learning as graphs")
     run_dir: Path | None = setting(None, "the run's folder; alone, it continues the run stored there")
     runs_root: Path = setting(Path("runs"), "where run folders are made")

@@ -68,7 +68,6 @@ class Benchmark:
         }
         workloads["dqn2015 --envs 1"] = self.ours(envs=1)
         workloads["dqn2015 on Seaquest (18 actions)"] = self.ours(game="seaquest")
-        workloads["fast --threads 1"] = self.ours(preset="fast", threads=1)
         return self.race("Presets and variants", workloads)
 
     def extensions(self) -> dict[str, Any]:
@@ -99,7 +98,7 @@ class Benchmark:
         with ExitStack() as stack:
             contestants = {name: stack.enter_context(closing(Contestant(w))) for name, w in workloads.items()}
             for each in contestants.values():
-                each.wait_until_ready()
+                each.warm_up()
             laps = [
                 [each.lap(self.seconds) for each in contestants.values()] for _ in range(turns or self.turns)
             ]

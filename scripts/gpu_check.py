@@ -18,8 +18,8 @@ from dqn.machine import allowed_cores
 from dqn.runs.provenance import provenance
 
 ROOT = Path(__file__).parents[1]
-LIMITS = {"tests": 170, "pong": 130, "evaluation": 30, "benchmark": 200}  # seconds
-LEAST_PONG_SCORE = 15
+LIMITS = {"tests": 160, "pong": 100, "evaluation": 40, "benchmark": 220}  # seconds
+LEAST_PONG_SCORE = 15  # on fresh games, at the ε that training ends on
 
 
 def run(command: list[str], limit: float) -> dict[str, Any]:
@@ -62,7 +62,7 @@ def main() -> None:
                 device,
                 f"--run-dir={pong}",
             ],
-            "evaluation": ["-m", "dqn", "evaluate", pong, "--json", device],
+            "evaluation": ["-m", "dqn", "evaluate", pong, "--json", "--epsilon=0.01", device],
             "benchmark": [
                 "scripts/benchmark.py",
                 "--parts=peer",

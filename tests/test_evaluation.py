@@ -66,9 +66,9 @@ def test_a_video_has_a_colour_frame_for_each_step(name):
     evaluation = dqn.evaluate(result.agent_path, 1, max_frames=24, video=name)
     frames = read_video(name)
     assert len(frames) == evaluation.plays[0].length == 6
-    blue, _, red = frames[-1][200, 300]
+    blue, _, red = frames[-1][100, 150]
     assert blue > red + 50  # The sea.
-    assert frames[-1][:, 640:].std() > 20
+    assert frames[-1][:, 320:].std() > 20
 
 
 @pytest.mark.parametrize("flags", EXTENSIONS.values(), ids=EXTENSIONS)

@@ -41,12 +41,7 @@ class Hardware:
         on_cuda = self.device.type == "cuda"
         if on_cuda and size + GPU_RESERVE_BYTES <= torch.cuda.mem_get_info(self.device)[0]:
             return self.device
-        needed, allowed = size + (CUDA_PROGRAM_BYTES if on_cuda else PROGRAM_BYTES), allowed_memory()
-        if needed > allowed:
-            raise UserError(
-                f"This run needs {describe_bytes(needed)} of memory, {describe_bytes(size)} of it for "
-                f"replay, and only {describe_bytes(allowed)} is available. Lower --replay-capacity."
-            )
+        check_host_memory(size, CUDA_PROGRAM_BYTES if on_cuda else PROGRAM_BYTES)
         return torch.device("cpu")
 
     @contextmanager
@@ -63,6 +58,15 @@ class Hardware:
                 stack.callback(setattr, torch.backends.cudnn, "benchmark", torch.backends.cudnn.benchmark)
                 torch.backends.cudnn.benchmark = True
             yield
+
+
+def check_host_memory(replay_bytes: int, program_bytes: int = PROGRAM_BYTES) -> None:
+    needed, allowed = replay_bytes + program_bytes, allowed_memory()
+    if needed > allowed:
+        raise UserError(
+            f"A run needs {describe_bytes(needed)} of memory, {describe_bytes(replay_bytes)} of it for "
+            f"replay, and only {describe_bytes(allowed)} is available. Lower --replay-capacity."
+        )
 
 
 def choose_hardware(options: RunOptions) -> Hardware:

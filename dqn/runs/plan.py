@@ -52,6 +52,8 @@ def plan_run(typed: dict[str, Any]) -> Plan:
             raise UserError(f"There is no run in {folder.path} to continue. Name a game to start one there.")
         return Plan(*configure(**settings, **options), folder, None)
     _refuse_differences(settings, stored.settings, folder)
+    if options.setdefault("name", stored.options.name) != stored.options.name and "run_dir" in options:
+        raise UserError(f"{folder.path} already holds a run. To start afresh under a --name, drop --run-dir.")
     if "game" in settings:  # A whole command means what it says, whatever earlier ones said.
         defaults = split_flags(preset_flags(stored.settings.preset))[1]
     else:

@@ -8,7 +8,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from dqn.errors import Interrupted, RunError, UserError
-from dqn.learning.device import PROGRAM_BYTES
+from dqn.learning.device import PROGRAM_BYTES, check_host_memory
 from dqn.machine import describe_bytes
 from dqn.study import slurm
 from dqn.study.board import Board
@@ -20,6 +20,8 @@ from dqn.study.sweep import Run
 def sweep_here(runs: list[Run], jobs: int | None) -> None:
     states, waiting = _survey(runs)
     slots = _slots(waiting, jobs)
+    if slots and slots[0].device is None:
+        check_host_memory(min(run.replay_bytes for run in waiting))
     print(
         f"{len(runs)} runs, {len(waiting)} to train, {len(slots)} at once. Logs: {runs[0].log.parent}",
         flush=True,

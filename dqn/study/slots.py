@@ -49,8 +49,8 @@ def share_out(
         by_cores = max(min(len(cards), most), len(cores) // (threads or _CORES_FOR_A_GPU_RUN))
         most = min(len(devices), by_cores)
     count = min(runs, jobs or max(1, min(most, memory // host_bytes)))
-    shares = [cores[i * len(cores) // count : (i + 1) * len(cores) // count] for i in range(count)]
-    return [
-        Slot(devices[i % len(devices)], list(share) if count <= len(cores) else [])
-        for i, share in enumerate(shares)
-    ]
+    slots = []
+    for index in range(count):
+        share = cores[index * len(cores) // count : (index + 1) * len(cores) // count][: threads or None]
+        slots.append(Slot(devices[index % len(devices)], list(share) if count <= len(cores) else []))
+    return slots

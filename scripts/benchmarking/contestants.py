@@ -48,7 +48,9 @@ class Contestant:
         self._pipe.send(seconds)
         return self._pipe.recv()
 
-    def wait_until_ready(self) -> None:
+    def warm_up(self) -> None:
+        """One at a time, as threads that spin for each other crawl on shared cores."""
+        self._pipe.send("warm up")
         self._pipe.recv()
 
     def close(self) -> None:
@@ -58,6 +60,7 @@ class Contestant:
 
 def _serve(workload: Workload, pipe: Connection) -> None:
     clock: Clock = defaultdict(float)
+    pipe.recv()
     work, steps = workload.work(clock), 0
     while steps < _WARM_UP_STEPS:
         steps += next(work)

@@ -1,4 +1,4 @@
-"""A real run that fills a replay memory of 1M steps by random play, learns a little, and is saved and resumed."""
+"""A real run that fills a replay memory of 1M steps by random play, learns a little, and is saved."""
 
 import subprocess
 import tempfile
@@ -49,6 +49,6 @@ def _watch_memory(command: list[str], path: Path) -> dict[str, str]:
                 when_full.append(size)
             time.sleep(0.05)
     return {
-        "memory while learning, first and last": f"{when_full[0] / 1e6:,.0f} and {when_full[-1] / 1e6:,.0f} MB",
+        "memory once full, first and last": f"{when_full[0] / 1e6:,.0f} and {when_full[-1] / 1e6:,.0f} MB",
         "peak memory, with evaluation and saving": f"{peak / 1e6:,.0f} MB",
     }

@@ -62,6 +62,7 @@ RUN = ROOT / "tests/fixtures/run-v1"
         ("sweep --games pong --vary seed=1,2", "--seeds"),
         ("sweep --games atari57 --seeds 0-999999999", "at most 10,000"),
         ("sweep --games pong --seeds 0 1 --run-dir here", "--runs-root"),
+        ("sweep --games pong --replay-capacity 1B --steps 1B --device cpu", "GB"),
         ("sweep --games pong --jobs 0", "--jobs"),
         ("sweep --games pong -- --time=5", "--slurm"),
         ("report nowhere", "not a folder"),

@@ -30,6 +30,13 @@ def test_a_run_of_format_1_resumes():
     assert [step for step, _ in assert_one_history("moved")["train/epsilon"]] == [20, 40, 60, 80, 100]
 
 
+def test_the_shipped_agent_plays_pong_far_above_random():
+    agent = dqn.load(ROOT / "checkpoints/pong.safetensors")
+    trained, random = (dqn.evaluate(agent, 2, epsilon=each, max_frames=2_400).mean for each in (None, 1))
+    assert trained > 0
+    assert random < -10
+
+
 def flip(data, position):
     return data[:position] + bytes([data[position] ^ 1]) + data[position + 1 :]
 

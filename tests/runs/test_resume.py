@@ -85,6 +85,12 @@ def test_other_settings_are_refused_with_the_differences():
     assert contents("run") == before
 
 
+def test_a_new_name_never_continues_the_run_in_a_given_folder():
+    train_tiny(steps=8)
+    with pytest.raises(dqn.UserError, match="drop --run-dir"):
+        train_tiny(steps=16, name="fresh")
+
+
 def test_an_edited_config_is_refused():
     train_pong(steps=8)
     config = Path("run/config.json")

@@ -63,6 +63,7 @@ def test_slots_follow_cores_and_memory():
     assert share_out(2 * GB, 9, [4, 5], 20 * GB, {}) == [Slot(None, [4]), Slot(None, [5])]
     assert share_out(7 * GB, 9, range(8), 17 * GB, {}) == [Slot(None, [0, 1, 2, 3]), Slot(None, [4, 5, 6, 7])]
     assert share_out(GB, 1, [0, 1], 20 * GB, {}) == [Slot(None, [0, 1])]
+    assert share_out(GB, 1, [0, 1], 20 * GB, {}, threads=1) == [Slot(None, [0])]
     assert len(share_out(GB, 9, range(8), 99 * GB, {}, threads=4)) == 2
     assert len(share_out(30 * GB, 9, [0, 1], 20 * GB, {})) == 1
     assert len(share_out(GB, 9, [0, 1], 20 * GB, {}, jobs=5)) == 5
