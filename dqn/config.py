@@ -105,8 +105,6 @@ class Settings(_Checked):
             "--double needs a target network as its second opinion: give --target-period above 0.": (
                 self.double and not self.target_period
             ),
-            "--munchausen takes its policy from the target network: give --target-period above 0, "
-            "or --no-munchausen.": self.munchausen and not self.target_period,
             "--munchausen averages over the next actions, so --double has none to pick: "
             "add --no-munchausen or --no-double.": self.munchausen and self.double,
             "--munchausen shifts returns off the fixed atoms of --head c51: "

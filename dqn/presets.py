@@ -119,5 +119,6 @@ def preset_flags(preset: str, game: str = "") -> dict[str, Any]:
 
 def configure(game: str, preset: str = Settings.preset, **flags: Any) -> tuple[Settings, RunOptions]:
     """The preset's settings and options for the game with this ROM id, overridden by `flags`."""
-    settings, options = split_flags(preset_flags(preset, game) | flags)
+    own_network = {"motion_gain": 0.0} if str(flags.get("network")).startswith(CUSTOM) else {}
+    settings, options = split_flags(preset_flags(preset, game) | own_network | flags)
     return Settings(game=game, preset=preset, **settings), RunOptions(**options)

@@ -108,8 +108,6 @@ class Session:
                     return
                 if self._passed(self.options.eval_period) and self.examiner.can_afford(self.seconds):
                     self._evaluate()
-                if self.stop:
-                    return
                 if self.seconds >= self._next_save:
                     self._save_or_carry_on()
                 if self.seconds >= self._reports[-1][1] + _SECONDS_BETWEEN_REPORTS:

@@ -41,7 +41,7 @@ def test_it_recovers_q_star_with_terminals_and_time_limits(name):
     assert q_values == pytest.approx(exact, abs=0.02)
 
 
-@pytest.mark.parametrize("name", ["munchausen", "munchausen-qr"])
+@pytest.mark.parametrize("name", [name for name in EXTENSIONS if "munchausen" in name])
 def test_munchausen_keeps_the_values_and_widens_the_gaps_by_one_over_one_minus_alpha(name):
     flags = EXTENSIONS[name] | {"munchausen_scale": 0.5, "munchausen_temperature": 0.01}
     head, outputs = learnt_outputs(Corridor, 1_500, **flags)

@@ -57,7 +57,6 @@ def test_only_2013_space_invaders_has_a_setting_of_its_own():
     ("flags", "reason"),
     [
         ({"double": True, "target_period": 0}, "second opinion"),
-        ({"munchausen": True, "target_period": 0}, "target network"),
         ({"munchausen": True, "double": True}, "none to pick"),
         ({"munchausen": True, "head": "c51"}, "fixed atoms"),
         ({"head": "qr", "loss": "squared"}, "its own loss"),

@@ -142,6 +142,7 @@ EXTENSIONS = {
     "munchausen": {"munchausen": True},
     "c51": {"head": "c51", "atoms": 11, "value_min": -1.0, "value_max": 1.5},
     "qr": {"head": "qr", "atoms": 8},
+    "munchausen-no-target": {"munchausen": True, "target_period": 0},
     "munchausen-qr": {"munchausen": True, "head": "qr", "atoms": 8},
     "rainbow": {
         "double": True,
