@@ -3,6 +3,7 @@
 import argparse
 import importlib
 import io
+import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -32,6 +33,9 @@ def main(argv: Sequence[str] | None = None) -> None:
         sys.exit(2 if isinstance(error, UserError) else 1)
     except KeyboardInterrupt as stop:
         sys.exit(128 + (stop.signal_number if isinstance(stop, Interrupted) else signal.SIGINT))
+    except BrokenPipeError:  # As in `dqn presets | head`. Python would complain again as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)
 
 
 def _parser() -> argparse.ArgumentParser:
