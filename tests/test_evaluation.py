@@ -52,6 +52,10 @@ def test_a_policy_that_never_serves_ends_at_the_frame_cap():
     assert (evaluation.cut_off, [play.length for play in evaluation.plays]) == (2, [100, 100])
 
 
+def test_opencv_needs_no_display_libraries():
+    assert "Qt5" not in cv2.getBuildInformation().replace("QT", "Qt")
+
+
 def test_the_statistics():
     scores = [10, 14, 21, 3]
     evaluation = Evaluation("pong", 0, Protocol(0.05, 18_000, 30, 0, 4), [Play(0, score) for score in scores])

@@ -30,6 +30,16 @@ def test_a_seed_gives_the_same_weights_with_evaluation_and_saving_on_or_off(monk
     assert not same(weights(quiet), weights(other))
 
 
+@pytest.mark.parametrize("preset", dqn.PRESETS)
+def test_every_preset_trains_on_atari_and_is_filmed(preset, monkeypatch):
+    monkeypatch.setattr(monitor, "HELD_OUT_STATES", 8)
+    flags = {"envs": 2, "learning_starts": 12, "batch_size": 4, "eval_episodes": 0, "threads": 1}
+    result = dqn.train("space_invaders", preset, steps=20, **flags)
+    assert [step for step, _ in assert_one_history(result.run_dir)["train/loss"]] == [20]
+    evaluation = dqn.evaluate(result.run_dir, 1, max_frames=24, video="game.mp4")
+    assert evaluation.plays[0].length == (8 if preset == "dqn2013" else 6)
+
+
 def test_what_a_run_leaves(monkeypatch):
     monkeypatch.setattr(session, "HELD_OUT_PERIOD", 100)
     monkeypatch.setattr(session, "MILESTONES", [100, 200, 500])
