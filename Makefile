@@ -8,7 +8,7 @@ train: .venv/.installed
 	$(BIN)/dqn evaluate runs/pong-fast-seed0
 
 test: .venv/.installed
-	$(BIN)/pytest -n auto --maxprocesses 4
+	$(BIN)/pytest
 
 lint: .venv/.installed
 	$(BIN)/ruff check
