@@ -31,11 +31,14 @@ case $SLURM_ARRAY_TASK_ID in
 esac
 
 # USR1 warns of the time limit; TERM means pre-emption or scancel. On either, the run saves and exits.
-trap 'out_of_time=yes; kill -TERM $trainer' USR1
-trap 'kill -TERM $trainer' TERM
+trap 'stop=yes out_of_time=yes' USR1
+trap 'stop=yes' TERM
 "${{train[@]}}" >>"$log" 2>&1 &
 trainer=$!
-while kill -0 $trainer 2>/dev/null; do wait $trainer; done  # A trapped signal ends `wait` early.
+while kill -0 $trainer 2>/dev/null; do  # Polling, since bash can miss a signal just before a `wait`.
+  [ -z "$stop" ] || kill -TERM $trainer
+  sleep 1
+done
 wait $trainer
 status=$?
 
