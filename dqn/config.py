@@ -88,6 +88,9 @@ class Settings(_Checked):
     rmsprop_decay: float = setting(0.95, "per-update decay of RMSProp's running means", high=0.99999)
     max_grad_norm: float = setting(0.0, "longest gradient, beyond which it is scaled down; 0: no limit")
 
+    average_steps: int = setting(
+        0, "the agent plays with its weights' running mean over about so many steps; 0: with the newest"
+    )
     epsilon_final: float = setting(0.1, "chance of a random action once ε has fallen from 1", high=1)
     epsilon_decay_steps: int = setting(1_000_000, "steps over which ε falls, once learning starts")
     eval_epsilon: float = setting(0.05, "chance of a random action in evaluation", high=1)

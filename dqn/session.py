@@ -4,7 +4,7 @@ import shlex
 import time
 from collections import deque
 from contextlib import closing, suppress
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -171,7 +171,7 @@ class Session:
             self.trainer.check_finite()
             if self.held_out is None:  # They owe nothing to the agent, so start-up needn't wait for them.
                 self.held_out = held_out_states(self.game, self.plan.settings)
-            value = mean_max_q(self.trainer.learner.online, self.held_out)
+            value = mean_max_q(self.trainer.learner.actor, self.held_out)
             self.records.held_out.add((self.trainer.step, round(value, 6)))
             self.records.curves.add(self.trainer.step, {"eval/held_out_q": value})
 
@@ -219,7 +219,7 @@ class Session:
 
     def _checkpoint(self, **more: bool) -> Checkpoint:
         self.trainer.check_finite()
-        tensors = self.trainer.learner.online.state_dict()
+        tensors = self.trainer.learner.actor.state_dict()
         weights = {name: tensor.cpu().numpy().copy(order="C") for name, tensor in tensors.items()}
         record = {"training_score": self.training_score, "seconds": self.seconds} | more
         return Checkpoint(self.plan.settings, self.game.action_names, self.trainer.step, weights, record)
@@ -229,7 +229,6 @@ class Session:
         last = self._checkpoint(finished=finished)
         self.records.flush(durable=True)
         notes: dict[str, Any] = {
-            "settings": asdict(self.plan.settings),
             "seconds": self.seconds,
             "evaluation_seconds": (self.examiner.seconds, self.examiner.latest_seconds),
             "done_at": self.done_at,

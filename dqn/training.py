@@ -128,7 +128,7 @@ def _saved_state(plan: Plan) -> SavedState | None:
             raise UserError(f"{folder.state} is missing, so the run can't go on. Start afresh with --name.")
         return None
     saved = SavedState(folder.state)
-    if saved.notes["settings"] != asdict(plan.settings):
+    if saved.settings != asdict(plan.settings):
         raise UserError(
             f"{folder.config} differs from the settings that the run was saved with. Undo the change to it, "
             "or start afresh with --name."

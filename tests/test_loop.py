@@ -107,6 +107,13 @@ def test_acting_is_epsilon_greedy():
     assert (actions == best).mean() == pytest.approx(0.7 + 0.3 / 2, abs=0.02)
 
 
+def test_the_averaged_weights_act():
+    trainer, _ = tiny_trainer(epsilon_final=0, average_steps=100)
+    trainer.step = 1_000
+    trainer.learner.online.output.bias.data[0] = trainer.learner.actor.output.bias.data[1] = 100
+    assert trainer.choose_actions(np.stack([state(0)] * 4)).tolist() == [1] * 4
+
+
 def test_learning_can_start_at_step_zero():
     trainer, rounds = tiny_trainer(CoinToss, envs=1, learning_starts=0, replay_capacity=9)
     run_to(30, trainer, rounds)

@@ -40,7 +40,17 @@ def test_the_default_is_the_2015_paper():
 def test_a_paper_has_only_its_own_extensions(preset, expected):
     settings = asdict(configure("pong", preset)[0])
     off = dict.fromkeys(
-        ["double", "dueling", "noisy", "prioritized", "munchausen", "layer_norm", "motion_gain"], 0
+        [
+            "double",
+            "dueling",
+            "noisy",
+            "prioritized",
+            "munchausen",
+            "layer_norm",
+            "motion_gain",
+            "average_steps",
+        ],
+        0,
     )
     assert {
         name for name, value in (off | {"n_step": 1, "head": "scalar"}).items() if settings[name] != value

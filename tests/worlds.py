@@ -140,6 +140,7 @@ EXTENSIONS = {
     "prioritized": {"prioritized": True},
     "noisy": {"noisy": True},
     "munchausen": {"munchausen": True},
+    "averaged": {"average_steps": 20},
     "c51": {"head": "c51", "atoms": 11, "value_min": -1.0, "value_max": 1.5},
     "qr": {"head": "qr", "atoms": 8},
     "munchausen-no-target": {"munchausen": True, "target_period": 0},

@@ -105,7 +105,7 @@ class GraphEngine(Engine):
         self.learner.restore(start)
         for _ in range(_TRIALS):
             self._compare(function, make_inputs())
-            self._change_target()
+            self._shift_weights()
         self.learner.restore(start)
 
     def _compare(self, function: Callable[..., Tensor], arrays: list[np.ndarray]) -> None:
@@ -119,10 +119,11 @@ class GraphEngine(Engine):
                 raise RunError(f"A CUDA graph's {what} are {gap / size:.0%} off the plain ones. {_ADVICE}")
 
     @torch.no_grad()
-    def _change_target(self) -> None:
+    def _shift_weights(self) -> None:
         """One update moves the weights too little to expose a graph that holds on to old ones."""
-        bias = self.learner.online.output.bias
-        bias.add_(torch.from_numpy(self._normal(len(bias))).to(self.device))
+        for network in dict.fromkeys([self.learner.online, self.learner.actor]):
+            bias = network.output.bias
+            bias.add_(torch.from_numpy(self._normal(len(bias))).to(self.device))
         self.learner.copy_to_target()
 
     def _snapshot(self) -> dict[str, Tensor]:

@@ -47,7 +47,7 @@ class Engine:
 
     @torch.no_grad()
     def act_on(self, states: Tensor, noise: Tensor) -> Tensor:
-        return self.learner.online.q_values(states, noise)
+        return self.learner.actor.q_values(states, noise)
 
     def learn_on(self, frame_indices: Tensor, *fields: Tensor) -> Tensor:
         *per_transition, noise = fields

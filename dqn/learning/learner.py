@@ -1,5 +1,7 @@
 """The DQN update: one function of tensors, the same on every device."""
 
+import copy
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -36,6 +38,9 @@ class Learner:
         self.online, self.head = network, network.head
         self.online.compute_in(dtype)
         self.target = network.frozen_copy(dtype) if settings.target_period else network
+        # The one that plays, and is saved as the agent.
+        self.actor = copy.deepcopy(network).requires_grad_(False) if settings.average_steps else network
+        self._averaged = [_real_tensors(each) for each in (self.actor, network)]
         self.penalty = penalty or PENALTIES[settings.loss]
         self.weights: list[Tensor] = [weight for weight in network.parameters() if weight.requires_grad]
         self.optimizer = OPTIMIZERS[settings.optimizer](self.weights, settings)
@@ -48,6 +53,8 @@ class Learner:
             loss, batch_errors = self.loss(batch, targets)
             self._descend(loss)
             errors.append(batch_errors)
+        if self.actor is not self.online:
+            self._average(len(errors))
         return torch.stack(errors)
 
     def loss(self, batch: Batch, targets: Tensor) -> tuple[Tensor, Tensor]:
@@ -98,14 +105,21 @@ class Learner:
         for weight in self.weights:
             weight.grad = None
 
+    def _average(self, updates: int) -> None:
+        """Every update shakes the weights. Their running mean keeps the progress, without the noise."""
+        share = -math.expm1(-updates * self.settings.update_period / self.settings.average_steps)
+        means, newest = self._averaged
+        torch._foreach_lerp_(means, newest, share)
+
     def copy_to_target(self) -> None:
         self.target.load_state_dict(self.online.state_dict())
 
     def tensors(self) -> dict[str, Tensor]:
         """Everything that learning changes. These are the live tensors: copy into them to restore."""
         tensors = self.online.state_dict(prefix="online.") | {"totals": self.totals}
-        if self.target is not self.online:
-            tensors |= self.target.state_dict(prefix="target.")
+        for prefix, network in (("target.", self.target), ("actor.", self.actor)):
+            if network is not self.online:
+                tensors |= network.state_dict(prefix=prefix)
         names = [name for name, weight in self.online.named_parameters() if weight.requires_grad]
         for kind, values in self.optimizer.state.items():
             tensors |= {f"optimizer.{kind}.{name}": value for name, value in zip(names, values, strict=True)}
@@ -115,3 +129,8 @@ class Learner:
         # Copying keeps each tensor's address and layout, which CUDA graphs and fused Adam rely on.
         for name, tensor in self.tensors().items():
             tensor.copy_(saved[name])
+
+
+def _real_tensors(network: QNetwork) -> list[Tensor]:
+    """The weights, and any running statistics of a user's own network."""
+    return [tensor for tensor in network.state_dict().values() if tensor.is_floating_point()]

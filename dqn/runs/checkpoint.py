@@ -12,9 +12,9 @@ from safetensors import SafetensorError, safe_open
 
 from dqn.config import Settings
 from dqn.errors import UserError
+from dqn.runs.versions import FORMAT_VERSION, missing_settings
 
 FORMAT = "dqn-agent"
-FORMAT_VERSION = 1
 
 
 @dataclass(frozen=True)
@@ -44,22 +44,17 @@ class Checkpoint:
         try:
             with safe_open(path, framework="np") as file:
                 metadata = file.metadata() or {}
-                _check_format(path, metadata)
+                if metadata.get("format") != FORMAT:
+                    raise UserError(f"{path} is a safetensors file, but not a dqn checkpoint.")
+                missing = missing_settings(metadata.get("format_version"), path)
                 weights = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
         except (SafetensorError, OSError, TypeError) as error:
             raise UserError(f"{path} is cut off, damaged, or not a dqn checkpoint ({error}).") from error
         if metadata.pop("crc32", None) != _checksum(metadata, weights):
             raise UserError(f"{path} is damaged: its checksum doesn't match. Use another copy of it.")
-        settings = Settings(**json.loads(metadata["settings"]))
+        settings = Settings(**missing | json.loads(metadata["settings"]))
         action_names = tuple(json.loads(metadata["action_names"]))
         return cls(settings, action_names, int(metadata["step"]), weights, json.loads(metadata["record"]))
-
-
-def _check_format(path: Path, metadata: dict[str, str]) -> None:
-    if metadata.get("format") != FORMAT:
-        raise UserError(f"{path} is a safetensors file, but not a dqn checkpoint.")
-    if (version := metadata.get("format_version")) != str(FORMAT_VERSION):
-        raise UserError(f"{path} has format version {version}, not {FORMAT_VERSION}. Upgrade dqn to open it.")
 
 
 def _checksum(metadata: dict[str, str], weights: dict[str, np.ndarray]) -> str:

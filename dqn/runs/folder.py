@@ -12,10 +12,10 @@ from filelock import FileLock, Timeout
 from dqn.config import OPTION_FIELDS, SETTING_FIELDS, RunOptions, Settings
 from dqn.errors import UserError
 from dqn.runs.files import PARTIAL, write_whole
+from dqn.runs.versions import FORMAT_VERSION, missing_settings
 from dqn.values import read_count, write_value
 
 FORMAT = "dqn-run"
-FORMAT_VERSION = 1
 
 _LOCK_PATIENCE = 1.0  # Seconds. Someone who only asks whether the run is live holds the lock for an instant.
 
@@ -80,21 +80,17 @@ class RunFolder:
             stored = json.loads(self.config.read_bytes())
             if stored["format"] != FORMAT:
                 raise ValueError(f"its format is {stored['format']}")
-            version = stored["format_version"]
-            if version == FORMAT_VERSION:
-                return RunConfig(
-                    Settings(**{name: stored[name] for name in SETTING_FIELDS}),
-                    RunOptions(**{name: stored[name] for name in OPTION_FIELDS}),
-                    stored["starts"],
-                )
+            stored = missing_settings(stored["format_version"], self.path) | stored
+            return RunConfig(
+                Settings(**{name: stored[name] for name in SETTING_FIELDS}),
+                RunOptions(**{name: stored[name] for name in OPTION_FIELDS}),
+                stored["starts"],
+            )
         except (OSError, ValueError, LookupError, TypeError) as error:
             raise UserError(
                 f"{self.path} holds something other than a dqn run, or its config.json is damaged ({error}). "
                 "Nothing was changed. Start afresh with --name, or with another --run-dir."
             ) from error
-        raise UserError(
-            f"{self.path} has format version {version}, not {FORMAT_VERSION}. Upgrade dqn to open it."
-        )
 
     def write_config(self, config: RunConfig) -> None:
         latest = config.starts[-1]

@@ -7,6 +7,7 @@ import json
 import struct
 import zlib
 from collections.abc import Iterator
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -17,8 +18,7 @@ import zstandard
 from dqn.errors import UserError
 from dqn.loop import Trainer
 from dqn.runs.files import replacing
-
-FORMAT_VERSION = 1
+from dqn.runs.versions import FORMAT_VERSION, missing_settings
 
 _SIZES = struct.Struct("<QQ")  # of the JSON part and of the safetensors part
 _TRAILER = struct.Struct("<III")  # a frame that zstd skips: its magic number, its length, the CRC-32
@@ -55,13 +55,11 @@ class SavedState:
             header_size, self._tensors_size = _SIZES.unpack(stream.read(_SIZES.size))
             self.header = json.loads(stream.read(header_size))
             self._tensors_start = stream.tell()
-        if (version := self.header["format_version"]) != FORMAT_VERSION:
-            raise UserError(
-                f"{path} has format version {version}, not {FORMAT_VERSION}. Upgrade dqn to open it."
-            )
+        missing = missing_settings(self.header["format_version"], path)
         self.step: int = self.header["step"]
         self.rows: int = self.header["replay_rows"]
         self.notes: dict[str, Any] = self.header["notes"]
+        self.settings: dict[str, Any] = missing | self.notes.pop("settings")
 
     def restore(self, trainer: Trainer) -> dict[str, torch.Tensor]:
         """Put the trainer back as it was, in place. Returns the extras."""
@@ -98,7 +96,7 @@ def _pieces(trainer: Trainer, notes: dict[str, Any], extras: dict[str, torch.Ten
         "replay_rows": trainer.replay.rows,
         "rng": trainer.rng.bit_generator.state,
         "recent_scores": list(trainer.recent_scores),
-        "notes": notes,
+        "notes": notes | {"settings": asdict(trainer.settings)},
     }
     replay = {name: torch.from_numpy(array) for name, array in trainer.replay.state().items()}
     sections = {"learner.": trainer.learner.tensors(), "replay.": replay, "extras.": extras}

@@ -27,6 +27,8 @@ def test_an_agent_of_format_1_gives_the_values_that_it_gave():
 def test_a_run_of_format_1_resumes():
     shutil.copytree(FIXTURE, "moved")
     assert dqn.train(run_dir="moved", steps=100).step == 100
+    assert dqn.load("moved", "last").settings == dqn.load(AGENT).settings
+    assert dqn.load(AGENT).settings.average_steps == 0
     assert [step for step, _ in assert_one_history("moved")["train/epsilon"]] == [20, 40, 60, 80, 100]
 
 
