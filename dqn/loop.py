@@ -90,6 +90,7 @@ class Trainer:
         if updates := schedule.updates(step) - schedule.updates(self.step):
             drawn = self.replay.draw(updates, schedule.importance(step), self.rng)
             errors = self.engine.learn(drawn, self._noise(updates, NOISES))
+            self.learner.average_into_actor(updates)
             if self.settings.prioritized:
                 self.replay.sampler.learnt(drawn.slots, errors.cpu().numpy())
         if schedule.target_copies(step) > schedule.target_copies(self.step):

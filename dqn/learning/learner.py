@@ -40,7 +40,7 @@ class Learner:
         self.target = network.frozen_copy(dtype) if settings.target_period else network
         # The one that plays, and is saved as the agent.
         self.actor = copy.deepcopy(network).requires_grad_(False) if settings.average_steps else network
-        self._averaged = [_real_tensors(each) for each in (self.actor, network)]
+        self._means, self._newest = _real_tensors(self.actor), _real_tensors(network)
         self.penalty = penalty or PENALTIES[settings.loss]
         self.weights: list[Tensor] = [weight for weight in network.parameters() if weight.requires_grad]
         self.optimizer = OPTIMIZERS[settings.optimizer](self.weights, settings)
@@ -53,8 +53,6 @@ class Learner:
             loss, batch_errors = self.loss(batch, targets)
             self._descend(loss)
             errors.append(batch_errors)
-        if self.actor is not self.online:
-            self._average(len(errors))
         return torch.stack(errors)
 
     def loss(self, batch: Batch, targets: Tensor) -> tuple[Tensor, Tensor]:
@@ -105,11 +103,11 @@ class Learner:
         for weight in self.weights:
             weight.grad = None
 
-    def _average(self, updates: int) -> None:
+    def average_into_actor(self, updates: int) -> None:
         """Every update shakes the weights. Their running mean keeps the progress, without the noise."""
-        share = -math.expm1(-updates * self.settings.update_period / self.settings.average_steps)
-        means, newest = self._averaged
-        torch._foreach_lerp_(means, newest, share)
+        if self.actor is not self.online:
+            share = -math.expm1(-updates * self.settings.update_period / self.settings.average_steps)
+            torch._foreach_lerp_(self._means, self._newest, share)
 
     def copy_to_target(self) -> None:
         self.target.load_state_dict(self.online.state_dict())

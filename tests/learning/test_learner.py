@@ -63,6 +63,7 @@ def test_the_actor_moves_part_of_the_way_to_the_new_weights():
     learner, batch = paper_example(average_steps=8)
     learner.actor.load_state_dict(learner.online.state_dict())
     learner.learn(batch)
+    learner.average_into_actor(updates=1)
     # An update stands for 4 steps, and the biases went from 0 to −1/2 and 1/4.
     assert learner.actor.output.bias.tolist() == pytest.approx((1 - np.e**-0.5) * np.array([-1 / 2, 1 / 4]))
 

@@ -46,6 +46,16 @@ def test_a_finished_run_says_so_and_changes_nothing_even_without_its_state(capsy
     assert contents("run") == before
 
 
+def test_the_saved_agent_is_the_averaged_one():
+    def output_bias(name, **flags):
+        train_tiny(run_dir=name, **flags)
+        return load_tiny(name).network.output.bias.tolist()
+
+    untrained = output_bias("untrained", steps=40)
+    assert output_bias("averaged", steps=140, average_steps=10**9) == pytest.approx(untrained, abs=1e-6)
+    assert output_bias("newest", steps=140) != pytest.approx(untrained, abs=1e-3)
+
+
 @pytest.mark.parametrize("flags", EXTENSIONS.values(), ids=EXTENSIONS)
 def test_more_steps_extend_a_run_with_its_counters(flags):
     flags = flags | {"epsilon_final": 0, "epsilon_decay_steps": 100, "log_period": 20}
