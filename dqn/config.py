@@ -71,6 +71,7 @@ class Settings(_Checked):
 
     discount: float = setting(0.99, "γ, per step", high=1)
     n_step: int = setting(1, "steps of real reward in each target", low=1, high=100)
+    n_step_until: int = setting(0, "step from which targets take one reward, not --n-step; 0: never")
     target_period: int = setting(10_000, "steps between copies to the target network; 0: no such network")
     double: bool = setting(False, "the online network picks the next action, the target network values it")
     munchausen: bool = setting(False, "soft targets, with the action's log-probability added to the reward")

@@ -88,7 +88,7 @@ class Trainer:
         """Make the updates, and the target copy, that fall due by this step."""
         schedule = self.schedule
         if updates := schedule.updates(step) - schedule.updates(self.step):
-            drawn = self.replay.draw(updates, schedule.importance(step), self.rng)
+            drawn = self.replay.draw(updates, schedule.n_step(step), schedule.importance(step), self.rng)
             errors = self.engine.learn(drawn, self._noise(updates, NOISES))
             self.learner.average_into_actor(updates)
             if self.settings.prioritized:

@@ -95,6 +95,7 @@ PRESETS = {
             "prioritized": True,
             "importance_steps": 2_500_000,
             "n_step": 3,
+            "n_step_until": 400_000,
             "target_period": 1_000,
             "munchausen": True,
             "optimizer": "adam",

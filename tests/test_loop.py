@@ -41,6 +41,15 @@ def test_it_recovers_q_star_with_terminals_and_time_limits(name):
     assert q_values == pytest.approx(exact, abs=0.02)
 
 
+def test_targets_that_turn_one_step_lose_the_bias_of_random_play():
+    def error(**flags):
+        head, outputs = learnt_outputs(Corridor, 1_500, n_step=3, **flags)
+        return np.abs(head.means(outputs).numpy() - Corridor.exact_q()).max()
+
+    assert error(n_step_until=300) < 0.02
+    assert error() > 0.1
+
+
 @pytest.mark.parametrize("name", [name for name in EXTENSIONS if "munchausen" in name])
 def test_munchausen_keeps_the_values_and_widens_the_gaps_by_one_over_one_minus_alpha(name):
     flags = EXTENSIONS[name] | {"munchausen_scale": 0.5, "munchausen_temperature": 0.01}
@@ -125,7 +134,7 @@ def test_n_games_log_n_scores_and_no_transition_joins_two():
     episodes = run_to(80, trainer, rounds)
     assert len({episode.step for episode in episodes}) == len(episodes) == 40
     assert {episode.length for episode in episodes} == {1}
-    assert not trainer.replay.draw(20, 1, trainer.rng).discounts.any()
+    assert not trainer.replay.draw(20, 1, 1.0, trainer.rng).discounts.any()
 
 
 def test_the_score_is_the_raw_total_of_a_whole_game():

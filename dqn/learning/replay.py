@@ -89,20 +89,21 @@ class Replay:
         marks["acted"][row] = ~restarted
         self._append(outcome.states, np.minimum(marks["age"][row] + 1, STACK - 1) * ~restarted)
 
-    def draw(self, batches: int, importance: float, rng: np.random.Generator) -> Transitions:
+    def draw(self, batches: int, n_step: int, importance: float, rng: np.random.Generator) -> Transitions:
+        """`n_step` is at most the settings' own."""
         shape = (batches, self.settings.batch_size)
         slots, weights = self.sampler.draw(shape, self.slots_used, importance, rng)
-        return self.transitions(slots, weights)
+        return self.transitions(slots, weights, n_step)
 
-    def transitions(self, slots: np.ndarray, weights: np.ndarray) -> Transitions:
-        marks, n_step = self.marks, self.settings.n_step
+    def transitions(self, slots: np.ndarray, weights: np.ndarray, n_step: int) -> Transitions:
+        marks = self.marks
         ahead = self._later(slots[..., None], np.arange(n_step))
         # A return runs on until a terminal state, or a game's last frame.
         counted, terminal = marks["acted"][ahead], marks["terminal"][ahead]
         counted[..., 1:] &= ~terminal[..., :-1]
         counted = np.logical_and.accumulate(counted, axis=-1)
         lengths = counted.sum(-1)
-        returns = (marks["reward"][ahead] * counted * self._powers[:-1]).sum(-1)
+        returns = (marks["reward"][ahead] * counted * self._powers[:n_step]).sum(-1)
         discounts = self._powers[lengths] * ~(terminal & counted).any(-1)
         return Transitions(
             slots,

@@ -17,6 +17,9 @@ class Schedule:
     def importance(self, step: int) -> float:
         return _ramp(self.settings.importance_start, 1.0, step, self.settings.importance_steps)
 
+    def n_step(self, step: int) -> int:
+        return 1 if 0 < self.settings.n_step_until <= step else self.settings.n_step
+
     def updates(self, step: int) -> int:
         """Updates made in all, by this step."""
         return max(0, step - self.start) // self.settings.update_period

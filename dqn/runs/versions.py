@@ -8,7 +8,7 @@ from dqn.errors import UserError
 FORMAT_VERSION = 2
 
 # For each version that can be read: the settings that it lacks, at the values that its runs had in effect.
-_MISSING_SETTINGS: dict[str, dict[str, Any]] = {"1": {"average_steps": 0}, "2": {}}
+_MISSING_SETTINGS: dict[str, dict[str, Any]] = {"1": {"average_steps": 0, "n_step_until": 0}, "2": {}}
 
 
 def missing_settings(version: object, path: Path) -> dict[str, Any]:

@@ -49,13 +49,13 @@ class NaiveMemory:
         self.replay.store(actions, Outcome(as_states(self.stacks), rewards, *flags), restarted)
         self.ended = flags[0] | flags[1]
 
-    def transitions(self):
+    def transitions(self, n_step):
         """By the state's newest frame."""
         expected, gamma = {}, self.settings.discount
         for game in self.games:
             for start, (state, action, *_) in enumerate(game):
                 total, discount = 0.0, 1.0
-                for _, _, reward, terminal, next_state in game[start : start + self.settings.n_step]:  # noqa: B007
+                for _, _, reward, terminal, next_state in game[start : start + n_step]:  # noqa: B007
                     total, discount = total + discount * reward, discount * gamma * (not terminal)
                     if terminal:
                         break
@@ -97,8 +97,9 @@ def test_it_matches_a_naive_memory_through_endings_wraps_and_resumes(
             naive.resume()
         naive.play_round()
 
-    replay, expected = naive.replay, naive.transitions()
-    drawn = replay.draw(12, 1.0, rng)
+    length = rng.choice([1, n_step, n_step])
+    replay, expected = naive.replay, naive.transitions(length)
+    drawn = replay.draw(12, length, 1.0, rng)
     stacks = replay.frames.numpy()[:, 0, :2].astype(int)[drawn.frame_indices] @ [256, 1]
     found = set()
     for index in np.ndindex(drawn.slots.shape):
