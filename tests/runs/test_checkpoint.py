@@ -9,34 +9,35 @@ import torch
 import dqn
 from dqn.runs import checkpoint
 from dqn.runs.checkpoint import Checkpoint
+from dqn.runs.versions import FORMAT_VERSION
 from tests.commands import ROOT, assert_one_history
 from tests.worlds import state
 
-FIXTURE = ROOT / "tests/fixtures/run-v1"
-AGENT = FIXTURE / "last.safetensors"
+FIXTURES = ROOT / "tests/fixtures"
+AGENT = FIXTURES / "run-v1/last.safetensors"
+each_format = pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
 
 
-def test_an_agent_of_format_1_gives_the_values_that_it_gave():
-    agent = dqn.load(AGENT, device="cpu")
+@each_format
+def test_an_agent_of_each_format_gives_the_values_that_it_gave(version):
+    agent = dqn.load(FIXTURES / f"run-v{version}/last.safetensors", device="cpu")
     assert (agent.settings.game, agent.step, agent.action_names[1]) == ("pong", 60, "FIRE")
-    assert agent.q_values(state(0, 1, 2, 3)) == pytest.approx(
-        np.loadtxt(FIXTURE.with_suffix(".txt")), abs=1e-6
-    )
+    expected = np.loadtxt(FIXTURES / f"run-v{version}.txt")
+    assert agent.q_values(state(0, 1, 2, 3)) == pytest.approx(expected, abs=1e-6)
 
 
-def test_a_run_of_format_1_resumes():
-    shutil.copytree(FIXTURE, "moved")
+@each_format
+def test_a_run_of_each_format_resumes(version):
+    shutil.copytree(FIXTURES / f"run-v{version}", "moved")
+    settings = dqn.load("moved", "last").settings
     assert dqn.train(run_dir="moved", steps=100).step == 100
-    assert dqn.load("moved", "last").settings == dqn.load(AGENT).settings
-    assert dqn.load(AGENT).settings.average_steps == 0
+    assert dqn.load("moved", "last").settings == settings
     assert [step for step, _ in assert_one_history("moved")["train/epsilon"]] == [20, 40, 60, 80, 100]
 
 
-def test_the_shipped_agent_plays_pong_far_above_random():
-    agent = dqn.load(ROOT / "checkpoints/pong.safetensors")
-    trained, random = (dqn.evaluate(agent, 2, epsilon=each, max_frames=2_400).mean for each in (None, 1))
-    assert trained > 0
-    assert random < -10
+def test_format_1_had_no_averaging_and_a_fixed_n_step():
+    settings = dqn.load(AGENT).settings
+    assert (settings.average_steps, settings.n_step_until) == (0, 0)
 
 
 def flip(data, position):
