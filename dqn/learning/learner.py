@@ -40,7 +40,8 @@ class Learner:
         self.target = network.frozen_copy(dtype) if settings.target_period else network
         # The one that plays, and is saved as the agent.
         self.actor = copy.deepcopy(network).requires_grad_(False) if settings.average_steps else network
-        self._means, self._newest = _real_tensors(self.actor), _real_tensors(network)
+        self._actor_tensors = self.actor.state_dict().values()
+        self._online_tensors = network.state_dict().values()
         self.penalty = penalty or PENALTIES[settings.loss]
         self.weights: list[Tensor] = [weight for weight in network.parameters() if weight.requires_grad]
         self.optimizer = OPTIMIZERS[settings.optimizer](self.weights, settings)
@@ -107,7 +108,11 @@ class Learner:
         """Every update shakes the weights. Their running mean keeps the progress, without the noise."""
         if self.actor is not self.online:
             share = -math.expm1(-updates * self.settings.update_period / self.settings.average_steps)
-            torch._foreach_lerp_(self._means, self._newest, share)
+            for mean, newest in zip(self._actor_tensors, self._online_tensors, strict=True):
+                if mean.is_floating_point():
+                    mean.lerp_(newest, share)
+                else:  # A counter in a user's own network.
+                    mean.copy_(newest)
 
     def copy_to_target(self) -> None:
         self.target.load_state_dict(self.online.state_dict())
@@ -127,8 +132,3 @@ class Learner:
         # Copying keeps each tensor's address and layout, which CUDA graphs and fused Adam rely on.
         for name, tensor in self.tensors().items():
             tensor.copy_(saved[name])
-
-
-def _real_tensors(network: QNetwork) -> list[Tensor]:
-    """The weights, and any running statistics of a user's own network."""
-    return [tensor for tensor in network.state_dict().values() if tensor.is_floating_point()]
