@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 from dqn.config import OPTION_FIELDS, SETTING_FIELDS, RunOptions, Settings
 from dqn.errors import UserError
 from dqn.runs.files import PARTIAL, write_whole
-from dqn.runs.versions import FORMAT_VERSION, missing_settings
+from dqn.runs.versions import FORMAT_VERSION, UnknownVersion, missing_settings
 from dqn.values import read_count, write_value
 
 FORMAT = "dqn-run"
@@ -86,6 +86,8 @@ class RunFolder:
                 RunOptions(**{name: stored[name] for name in OPTION_FIELDS}),
                 stored["starts"],
             )
+        except UnknownVersion:
+            raise
         except (OSError, ValueError, LookupError, TypeError) as error:
             raise UserError(
                 f"{self.path} holds something other than a dqn run, or its config.json is damaged ({error}). "

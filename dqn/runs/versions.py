@@ -11,8 +11,14 @@ FORMAT_VERSION = 2
 _MISSING_SETTINGS: dict[str, dict[str, Any]] = {"1": {"average_steps": 0, "n_step_until": 0}, "2": {}}
 
 
+class UnknownVersion(UserError):
+    """The file may well be whole, but this release can't read it."""
+
+
 def missing_settings(version: object, path: Path) -> dict[str, Any]:
     """What to add to the settings stored at `path`. A version that this release can't read is refused."""
     if str(version) not in _MISSING_SETTINGS:
-        raise UserError(f"{path} has format version {version}, not {FORMAT_VERSION}. Upgrade dqn to open it.")
+        raise UnknownVersion(
+            f"{path} has format version {version}, not {FORMAT_VERSION}. Upgrade dqn to open it."
+        )
     return _MISSING_SETTINGS[str(version)]

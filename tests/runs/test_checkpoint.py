@@ -74,3 +74,10 @@ def test_a_later_format_asks_for_an_upgrade(monkeypatch):
         Path("later.safetensors").write_bytes(agent.to_bytes())
     with pytest.raises(dqn.UserError, match=r"version 99.*Upgrade"):
         dqn.load("later.safetensors")
+
+
+def test_a_run_of_a_later_format_is_not_called_damaged():
+    config = shutil.copytree(FIXTURES / "run-v2", Path("later")) / "config.json"
+    config.write_text(config.read_text().replace('"format_version": 2', '"format_version": 99'))
+    with pytest.raises(dqn.UserError, match=r"^later has format version 99.*Upgrade dqn to open it.$"):
+        dqn.train(run_dir="later")
