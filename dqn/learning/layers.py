@@ -13,8 +13,10 @@ class Convolution(nn.Conv2d):
     """A convolution and its ReLU. `margins` are the zeros added before and after each axis."""
 
     def __init__(self, inputs: int, filters: int, size: int, stride: int, margins: tuple[int, int]) -> None:
-        super().__init__(inputs, filters, size, stride)
-        self.margins = margins
+        # The convolution's own padding is quicker, but knows only equal margins and unfolded columns.
+        padding = min(margins) if stride == 1 else 0
+        super().__init__(inputs, filters, size, stride, padding)
+        self.margins = (margins[0] - padding, margins[1] - padding)
 
     def forward(self, pictures: Tensor) -> Tensor:
         return self._convolve(_fold(self._pad(pictures), self.stride[1]), _fold(self.weight, self.stride[1]))
@@ -25,7 +27,8 @@ class Convolution(nn.Conv2d):
     def _convolve(self, pictures: Tensor, weight: Tensor) -> Tensor:
         assert self.bias is not None
         dtype = pictures.dtype
-        return F.conv2d(pictures, weight.to(dtype), self.bias.to(dtype), (self.stride[0], 1)).relu_()
+        weight, bias = weight.to(dtype), self.bias.to(dtype)
+        return F.conv2d(pictures, weight, bias, (self.stride[0], 1), self.padding).relu_()
 
 
 def _fold(pictures: Tensor, columns: int) -> Tensor:
@@ -39,10 +42,7 @@ def _fold(pictures: Tensor, columns: int) -> Tensor:
 
 
 class PixelConvolution(Convolution):
-    """The first convolution, of stride 4, applied to uint8 frames divided by 255.
-
-    It folds before the change to channels-last, which then moves 32-bit words of four pixels, not bytes.
-    """
+    """The first convolution, of stride 4, applied to uint8 frames divided by 255."""
 
     compute_type = torch.float32
     mixing: Tensor
@@ -58,11 +58,21 @@ class PixelConvolution(Convolution):
         self.register_buffer("mixing", mixing / 255, persistent=False)
 
     def forward(self, frames: Tensor) -> Tensor:
-        words = self._pad(frames).view(torch.int32).contiguous(memory_format=torch.channels_last)
-        pixels = words.permute(0, 2, 3, 1).view(torch.uint8).permute(0, 3, 1, 2)
+        pixels = _fold_frames(self._pad(frames))
         mixed = self.weight.permute(0, 2, 3, 1) @ self.mixing
         weight = mixed.unflatten(2, (-1, 4)).transpose(3, 4).flatten(3).permute(0, 3, 1, 2)
         return self._convolve(pixels.to(self.compute_type), weight)
+
+
+def _fold_frames(frames: Tensor) -> Tensor:
+    """uint8 [B, 4, H, W] → channels-last [B, 16, H, W/4], with four adjacent pixels of each frame in turn.
+
+    The four pixels move as one word. Words that pass for floats get PyTorch's quickest transposition.
+    """
+    count, _, height, width = frames.shape
+    words = frames.view(torch.float32).reshape(count, 1, 1, -1).permute(0, 3, 1, 2)
+    interleaved = torch.native_channel_shuffle(words, STACK).reshape(count, height, width // 4, STACK)
+    return interleaved.view(torch.uint8).permute(0, 3, 1, 2)
 
 
 class Dense(nn.Linear):
