@@ -25,11 +25,15 @@ def bare(name, **options):
     return gym.make(f"ALE/{name}-v5", **{"frameskip": 1, "repeat_action_probability": 0} | options)
 
 
+@pytest.mark.parametrize("sticky", [0.0, 0.25])
 @pytest.mark.parametrize(("rom", "name"), [("pong", "Pong"), ("space_invaders", "SpaceInvaders")])
-def test_frames_and_raw_rewards_match_gymnasiums_wrappers(rom, name):
-    theirs = FrameStackObservation(AtariPreprocessing(bare(name), noop_max=0), 4, padding_type="zero")
-    ours = game(rom, noop_max=0).open(1, 108_000)
-    assert np.array_equal(ours.reset(np.array([3]))[0], theirs.reset(seed=3)[0])
+def test_frames_and_raw_rewards_match_gymnasiums_wrappers(rom, name, sticky):
+    console = bare(name, repeat_action_probability=sticky)
+    console.unwrapped.ale.setInt("random_seed", 3)  # Gymnasium would scramble the seed first.
+    console.unwrapped.load_game()
+    theirs = FrameStackObservation(AtariPreprocessing(console, noop_max=0), 4, padding_type="zero")
+    ours = game(rom, noop_max=0, sticky_actions=sticky).open(1, 108_000)
+    assert np.array_equal(ours.reset(np.array([3]))[0], theirs.reset()[0])
     rewards = []
     for action in np.random.default_rng(0).integers(6, size=200):
         outcome, (state, reward, *_) = step(ours, action), theirs.step(action)
