@@ -148,6 +148,7 @@ class RunOptions(_Checked):
     precision: str = setting("auto", "number format of the hidden layers", choices=("auto", "fp32", "bf16"))
     threads: int = setting(0, "cores to share the work over; 0: all that the process is allowed", high=1024)
     cuda_graph: bool = setting(True, "on CUDA, capture acting and learning as graphs")
+    cpu_graph: bool = setting(True, "on the CPU, record the kernels of acting and learning, and replay them")
     run_dir: Path | None = setting(None, "the run's folder; alone, it continues the run stored there")
     runs_root: Path = setting(Path("runs"), "where run folders are made")
     name: str = setting("", "a tag in the folder's name, for a fresh run with the same settings")

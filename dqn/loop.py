@@ -10,6 +10,7 @@ import torch
 from dqn.config import SCORE_WINDOW, Settings
 from dqn.environments import SEED_LIMIT, Environments, Game
 from dqn.errors import Diverged
+from dqn.learning.cpu_graph import RecordingEngine
 from dqn.learning.cuda_graph import GraphEngine
 from dqn.learning.device import Hardware
 from dqn.learning.engine import Engine
@@ -49,7 +50,9 @@ class Trainer:
             torch.default_generator.manual_seed(settings.seed)
             network = QNetwork(settings, len(game.action_names), torso).to(hardware.device)
         self.learner = Learner(network, settings, hardware.dtype, penalty)
-        engine = GraphEngine if hardware.cuda_graph else Engine
+        engine: type[Engine] = GraphEngine if hardware.cuda_graph else Engine
+        if hardware.cpu_graph and torso is None and penalty is None:  # A user's Python must run every time.
+            engine = RecordingEngine
         self.engine = engine(self.learner, self.replay.frames, stage_frames=frames_device != hardware.device)
 
     def rounds(self, environments: Environments) -> Iterator[list[Episode]]:

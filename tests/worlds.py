@@ -161,7 +161,7 @@ EXTENSIONS = {
 
 
 def train_tiny(world=Corridor, **flags):
-    return dqn.train(world, network=Stripes, **{"quiet": True, "run_dir": "run"} | TINY | flags)
+    return dqn.train(world, **{"network": Stripes, "quiet": True, "run_dir": "run"} | TINY | flags)
 
 
 def load_tiny(path="run", at="last"):

@@ -31,6 +31,7 @@ class Hardware:
     torch_threads: int
     emulator_threads: int
     cuda_graph: bool
+    cpu_graph: bool
 
     @property
     def dtype(self) -> torch.dtype:
@@ -84,7 +85,8 @@ def choose_hardware(options: RunOptions) -> Hardware:
         torch_threads = min(_MOST_TORCH_THREADS, cores * 3 // 4)
         emulator_threads = cores - torch_threads
     cuda_graph = options.cuda_graph and device.type == "cuda"
-    return Hardware(device, description, precision, torch_threads, emulator_threads, cuda_graph)
+    cpu_graph = options.cpu_graph and device.type == "cpu"
+    return Hardware(device, description, precision, torch_threads, emulator_threads, cuda_graph, cpu_graph)
 
 
 def choose_device(name: str) -> tuple[torch.device, str]:

@@ -8,6 +8,11 @@ from torch import Tensor, nn
 
 from dqn.config import STACK
 
+_ONEDNN_HAS = {
+    torch.float32: torch.backends.mkldnn.is_available(),
+    torch.bfloat16: torch.backends.mkldnn.is_available() and torch.ops.mkldnn._is_mkldnn_bf16_supported(),
+}
+
 
 class Convolution(nn.Conv2d):
     """A convolution and its ReLU. `margins` are the zeros added before and after each axis."""
@@ -19,16 +24,23 @@ class Convolution(nn.Conv2d):
         self.margins = (margins[0] - padding, margins[1] - padding)
 
     def forward(self, pictures: Tensor) -> Tensor:
-        return self._convolve(_fold(self._pad(pictures), self.stride[1]), _fold(self.weight, self.stride[1]))
+        columns = self.stride[1]
+        return self._convolve(
+            _fold(self._pad(pictures), columns), _fold(self.weight, columns), self.stride[0]
+        )
 
     def _pad(self, pictures: Tensor) -> Tensor:
         return F.pad(pictures, self.margins * 2) if any(self.margins) else pictures
 
-    def _convolve(self, pictures: Tensor, weight: Tensor) -> Tensor:
+    def _convolve(self, pictures: Tensor, weight: Tensor, row_stride: int) -> Tensor:
         assert self.bias is not None
         dtype = pictures.dtype
         weight, bias = weight.to(dtype), self.bias.to(dtype)
-        return F.conv2d(pictures, weight, bias, (self.stride[0], 1), self.padding).relu_()
+        steps = (row_stride, 1)
+        if not torch.is_grad_enabled() and _suits_onednn(pictures):
+            fused = torch.ops.mkldnn._convolution_pointwise  # Saves a pass over the outputs; has no gradient.
+            return fused(pictures, weight, bias, self.padding, steps, self.dilation, 1, "relu", [], "")
+        return F.conv2d(pictures, weight, bias, steps, self.padding).relu_()
 
 
 def _fold(pictures: Tensor, columns: int) -> Tensor:
@@ -58,21 +70,26 @@ class PixelConvolution(Convolution):
         self.register_buffer("mixing", mixing / 255, persistent=False)
 
     def forward(self, frames: Tensor) -> Tensor:
-        pixels = _fold_frames(self._pad(frames))
+        # With more filters than channels, oneDNN's threads share the backward pass badly.
+        rows = 4 if self.out_channels > 16 else 1
+        pixels = _fold_frames(self._pad(frames), rows)
         mixed = self.weight.permute(0, 2, 3, 1) @ self.mixing
-        weight = mixed.unflatten(2, (-1, 4)).transpose(3, 4).flatten(3).permute(0, 3, 1, 2)
-        return self._convolve(pixels.to(self.compute_type), weight)
+        tiles = mixed.unflatten(2, (-1, 4)).unflatten(1, (-1, rows))
+        weight = tiles.permute(0, 1, 3, 5, 2, 4).flatten(3).permute(0, 3, 1, 2)
+        return self._convolve(pixels.to(self.compute_type), weight, 4 // rows)
 
 
-def _fold_frames(frames: Tensor) -> Tensor:
-    """uint8 [B, 4, H, W] → channels-last [B, 16, H, W/4], with four adjacent pixels of each frame in turn.
+def _fold_frames(frames: Tensor, rows: int) -> Tensor:
+    """uint8 [B, 4, H, W] → channels-last [B, 16·rows, H/rows, W/4], with a tile of each frame in turn.
 
-    The four pixels move as one word. Words that pass for floats get PyTorch's quickest transposition.
+    A tile is four pixels wide, which move as one word. Words that pass for floats get PyTorch's quickest
+    transposition.
     """
     count, _, height, width = frames.shape
-    words = frames.view(torch.float32).reshape(count, 1, 1, -1).permute(0, 3, 1, 2)
-    interleaved = torch.native_channel_shuffle(words, STACK).reshape(count, height, width // 4, STACK)
-    return interleaved.view(torch.uint8).permute(0, 3, 1, 2)
+    words = frames.view(torch.float32)
+    blocks = words.unflatten(2, (-1, rows)).transpose(1, 2).flatten(0, 1) if rows > 1 else words
+    interleaved = torch.native_channel_shuffle(blocks.flatten(1)[:, None, None].movedim(3, 1), STACK * rows)
+    return interleaved.reshape(count, height // rows, width // 4, -1).view(torch.uint8).permute(0, 3, 1, 2)
 
 
 class Dense(nn.Linear):
@@ -109,9 +126,13 @@ class NoisyDense(Dense):
         return means + (spreads.unflatten(0, parts) * after).flatten(0, 1)
 
 
+def _suits_onednn(inputs: Tensor) -> bool:
+    return inputs.is_cpu and _ONEDNN_HAS.get(inputs.dtype, False)
+
+
 def _affine(inputs: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
     is_large = weight.numel() >= 2**18 and len(weight) % 16 == 0 and len(inputs) > 1
-    if is_large and inputs.is_cpu and inputs.dtype == torch.float32 and torch.backends.mkldnn.is_available():
+    if is_large and inputs.dtype == torch.float32 and _suits_onednn(inputs):
         # fp32 products go to MKL, which takes twice as long on AMD's processors as oneDNN's convolutions.
         # The weights play the pictures and the inputs the filters, as only filters get rearranged.
         pictures = weight.view(16, -1, 1, weight.shape[1]).permute(0, 3, 1, 2)

@@ -83,7 +83,7 @@ class RunFolder:
             stored = missing_settings(stored["format_version"], self.path) | stored
             return RunConfig(
                 Settings(**{name: stored[name] for name in SETTING_FIELDS}),
-                RunOptions(**{name: stored[name] for name in OPTION_FIELDS}),
+                RunOptions(**{name: stored[name] for name in OPTION_FIELDS if name in stored}),
                 stored["starts"],
             )
         except UnknownVersion:

@@ -15,7 +15,7 @@ from dqn.runs.folder import RunConfig, RunFolder
 from dqn.values import CUSTOM, flag, write_value
 
 # These describe one machine or one command line, so a run that is moved doesn't take them along.
-_NOT_INHERITED = ("device", "threads", "cuda_graph", "run_dir", "runs_root")
+_NOT_INHERITED = ("device", "threads", "cuda_graph", "cpu_graph", "run_dir", "runs_root")
 _LONGEST_CHANGES = 120  # File systems allow a name 255 bytes.
 
 

@@ -38,7 +38,7 @@ def test_bf16_is_chosen_only_where_it_is_native(native, precision, monkeypatch):
 def test_frames_go_on_the_card_where_they_fit_with_room_to_spare(free, place, monkeypatch):
     monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _: (free, 2 * free))
     monkeypatch.setattr(device, "allowed_memory", lambda: 16e9)
-    hardware = device.Hardware(torch.device("cuda", 0), "", "tf32", 1, 1, True)
+    hardware = device.Hardware(torch.device("cuda", 0), "", "tf32", 1, 1, True, False)
     assert hardware.place_frames(7e9).type == place
 
 
@@ -57,6 +57,6 @@ def test_tuning_leaves_pytorch_as_it_was():
         )
 
     before = settings()
-    with device.Hardware(torch.device("cpu"), "", "fp32", 2, 1, False).tuned():
+    with device.Hardware(torch.device("cpu"), "", "fp32", 2, 1, False, False).tuned():
         assert settings()[:2] == (2, "ieee")
     assert settings() == before

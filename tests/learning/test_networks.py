@@ -37,6 +37,7 @@ def test_values_and_gradients_match_the_textbook_network(preset, strides, paddin
     )
     expected, found = F.linear(hidden.relu(), *network.output.parameters()), network.q_values(STATES)
     assert_close(found, expected)
+    assert_close(torch.no_grad()(network.q_values)(STATES), expected)  # This takes other kernels.
     parameters = list(network.parameters())
     assert_close(
         torch.autograd.grad(found.sum(), parameters), torch.autograd.grad(expected.sum(), parameters)
