@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 from scipy.special import stdtrit
 
 from dqn.agent import Agent, load
@@ -18,14 +19,18 @@ from dqn.config import FIELDS, Settings
 from dqn.custom import EnvFactory, GymGame
 from dqn.environments import SEED_LIMIT, Game
 from dqn.errors import UserError
+from dqn.learning.cpu_graph import Recordings
 from dqn.learning.device import arithmetic
 from dqn.machine import allowed_cores
 from dqn.protocol import Protocol
-from dqn.values import read_value
+from dqn.values import CUSTOM, read_value
 from dqn.video import check_video_path, write_video
 
 MOST_EPISODES = 10_000
 _GAMES_AT_ONCE = 32
+
+Judge = Callable[[np.ndarray], np.ndarray]
+"""A batch of states → their Q-values."""
 
 
 @dataclass
@@ -143,11 +148,19 @@ def play(
 ) -> Evaluation:
     plays = [Play(seed) for seed in seeds]
     plays[0].trace = [] if trace_first else None
+    judge = _judge(agent)
     with arithmetic(threads=1):  # The other cores are for the emulators.
         for first in range(0, len(plays), _GAMES_AT_ONCE):
-            for _ in _play_together(agent, game, protocol, plays[first : first + _GAMES_AT_ONCE]):
+            for _ in _play_together(judge, game, protocol, plays[first : first + _GAMES_AT_ONCE]):
                 between_steps()
     return Evaluation(agent.settings.game, agent.step, protocol, plays)
+
+
+def _judge(agent: Agent) -> Judge:
+    if agent.device.type != "cpu" or agent.settings.network.startswith(CUSTOM):
+        return agent.q_values
+    recordings, q_values = Recordings(), torch.no_grad()(agent.network.q_values)
+    return lambda states: recordings.run(q_values, states).numpy()
 
 
 class _Player:
@@ -175,7 +188,7 @@ class _Player:
         record.cut_off = self.over and not outcome.game_over.item()
 
 
-def _play_together(agent: Agent, game: Game, protocol: Protocol, plays: list[Play]) -> Iterator[None]:
+def _play_together(judge: Judge, game: Game, protocol: Protocol, plays: list[Play]) -> Iterator[None]:
     # Starting an emulator takes as long as 500 steps. A user's environment may not suit threads.
     with ThreadPoolExecutor(allowed_cores()) as pool:
         each = pool.map if isinstance(game, AtariGame) else map
@@ -183,9 +196,9 @@ def _play_together(agent: Agent, game: Game, protocol: Protocol, plays: list[Pla
     try:
         # The network answers one half of the games while the emulators step the other half.
         ready, stepping = players[::2], players[1::2]
-        _send(agent, stepping)
+        _send(judge, stepping)
         while ready or stepping:
-            _send(agent, ready)
+            _send(judge, ready)
             for player in stepping:
                 player.receive()
             ready, stepping = [player for player in stepping if not player.over], ready
@@ -195,8 +208,8 @@ def _play_together(agent: Agent, game: Game, protocol: Protocol, plays: list[Pla
             player.environment.close()
 
 
-def _send(agent: Agent, players: list[_Player]) -> None:
+def _send(judge: Judge, players: list[_Player]) -> None:
     if players:
         states = np.concatenate([player.state for player in players])
-        for player, q_values in zip(players, agent.q_values(states), strict=True):
+        for player, q_values in zip(players, judge(states), strict=True):
             player.send(q_values)

@@ -22,10 +22,22 @@ _DEPENDS_ON_VALUES = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_
 
 
 class RecordingEngine(Engine):
-    """Records the first call of each function and size, and replays it for all later ones."""
-
     def __init__(self, learner: Learner, frames: Tensor, stage_frames: bool = False) -> None:
         super().__init__(learner, frames, stage_frames)
+        self._recordings = Recordings()
+
+    def run(self, function: Callable[..., Tensor], *arrays: np.ndarray) -> Tensor:
+        return self._recordings.run(function, *arrays)
+
+
+class Recordings:
+    """Records the first call of each function and size, and replays it for all later ones.
+
+    Beside its inputs, a function may use tensors that change only in place, and numbers that never change.
+    One that reads a value with `.item()`, or branches on one, is simply called every time.
+    """
+
+    def __init__(self) -> None:
         self._replays: dict[tuple[str, int], Callable[..., Tensor]] = {}
 
     def run(self, function: Callable[..., Tensor], *arrays: np.ndarray) -> Tensor:
@@ -33,19 +45,10 @@ class RecordingEngine(Engine):
         key = function.__name__, len(arrays[0])
         if key in self._replays:
             return self._replays[key](*inputs)
-        result, self._replays[key] = record(function, inputs)
+        with _Recorder(inputs) as recorder:
+            result = function(*inputs)
+        self._replays[key] = function if recorder.reads_values else recorder.finish(result)
         return result
-
-
-def record(function: Callable[..., Tensor], inputs: Sequence[Tensor]) -> tuple[Tensor, Callable[..., Tensor]]:
-    """Call the function once. Returns its result, and a quicker equal of it for inputs of the same layout.
-
-    Other tensors that it uses must change only in place, and Python's numbers not at all.
-    A function that reads a value with `.item()`, or branches on one, is returned as it is.
-    """
-    with _Recorder(inputs) as recorder:
-        result = function(*inputs)
-    return result, function if recorder.reads_values else recorder.finish(result)
 
 
 class _Layout(NamedTuple):

@@ -127,11 +127,12 @@ class NoisyDense(Dense):
 
 
 def _suits_onednn(inputs: Tensor) -> bool:
-    return inputs.is_cpu and _ONEDNN_HAS.get(inputs.dtype, False)
+    """A batch of one gains less than it costs to call oneDNN."""
+    return inputs.is_cpu and len(inputs) > 1 and _ONEDNN_HAS.get(inputs.dtype, False)
 
 
 def _affine(inputs: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-    is_large = weight.numel() >= 2**18 and len(weight) % 16 == 0 and len(inputs) > 1
+    is_large = weight.numel() >= 2**18 and len(weight) % 16 == 0
     if is_large and inputs.dtype == torch.float32 and _suits_onednn(inputs):
         # fp32 products go to MKL, which takes twice as long on AMD's processors as oneDNN's convolutions.
         # The weights play the pictures and the inputs the filters, as only filters get rearranged.

@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 
 import dqn
+from benchmarking import evaluating
 from dqn.machine import allowed_cores
 
 DQN = [sys.executable, "-m", "dqn"]
@@ -33,8 +34,10 @@ def measure(device: str) -> dict[str, str]:
             f"--runs-root={folder}",
         )
         figures["a whole run of 2k steps, with its evaluation"] = f"{_seconds(lambda: _run(*short)):.1f} s"
-        for episodes in (1, 30):
-            figures[f"`dqn.evaluate`, {episodes} × Pong"] = _evaluation(agent, episodes)
+        figures["`dqn.evaluate`, 1 game of Pong"] = f"{_seconds(lambda: dqn.evaluate(agent, 1)):.1f} s"
+        for game in ("pong", "breakout", "seaquest"):
+            shipped = dqn.load(AGENT.with_stem(game), device=device)
+            figures[f"30 games of {game.title()}"] = evaluating.measure(shipped, 30)
         for suffix in (".webm", ".mp4"):
             video = Path(folder, "pong").with_suffix(suffix)
             seconds = _seconds(partial(dqn.evaluate, agent, 1, video=video))
@@ -55,17 +58,6 @@ def measure_sweep(steps: int = 20_000) -> dict[str, str]:
         "one run on one core, start-up included": f"{speeds[0]:,.0f} steps/s",
         f"{cores} runs at once": f"{speeds[1]:,.0f} steps/s, {speeds[1] / speeds[0]:.2f}×",
     }
-
-
-def _evaluation(agent: "dqn.Agent", episodes: int) -> str:
-    setting_up = _seconds(lambda: dqn.evaluate(agent, episodes, max_frames=1))
-    start = time.perf_counter()
-    steps = sum(play.length for play in dqn.evaluate(agent, episodes).plays)
-    seconds = time.perf_counter() - start
-    return (
-        f"{seconds:.1f} s: {steps / seconds:,.0f} steps/s, "
-        f"or {steps / (seconds - setting_up):,.0f} once the emulators have started"
-    )
 
 
 def _start_up(device: str, run_dir: Path) -> float:

@@ -3,11 +3,12 @@
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 import torch
 from torch.testing import assert_close
 
-from dqn.learning.cpu_graph import record
+from dqn.learning.cpu_graph import Recordings
 from dqn.presets import PRESETS, configure
 from tests.worlds import EXTENSIONS, SMALL_ATARI, as_arguments, run_to, tiny_trainer, train_tiny
 
@@ -46,20 +47,21 @@ def test_every_preset_trains_as_on_the_plain_path(preset, precision):
 
 
 def test_a_replay_follows_views_writes_and_lasting_tensors():
-    scale, total = torch.tensor([1.0, 10.0]), torch.zeros(3)
+    scale, total, calls = torch.tensor([1.0, 10.0]), torch.zeros(3), []
 
     def function(table):
+        calls.append(table)
         doubled = table * 2
         doubled[0] += 1
         total[1:] += doubled.T[1] * scale
         return doubled.t_().view(torch.int32).view(torch.float32).clone()[0]
 
-    first, replay = record(function, [torch.tensor([[1.0, 2.0], [3.0, 4.0]])])
+    recordings = Recordings()
+    first = recordings.run(function, np.float32([[1, 2], [3, 4]]))
     assert (first.tolist(), total.tolist()) == ([3, 6], [0, 5, 80])
     scale.neg_()
-    assert replay is not function
-    assert replay(torch.tensor([[0.0, 1.0], [5.0, 2.0]])).tolist() == [1, 10]
-    assert total.tolist() == [0, 2, 40]
+    second = recordings.run(function, np.float32([[0, 5], [1, 2]]).T)
+    assert (second.tolist(), total.tolist(), len(calls)) == ([1, 10], [0, 2, 40], 1)
 
 
 @pytest.mark.parametrize(
@@ -72,8 +74,9 @@ def test_a_replay_follows_views_writes_and_lasting_tensors():
     ids=["branch", "item", "mask"],
 )
 def test_a_function_that_reads_values_keeps_reading_them(function, expected):
-    _, replay = record(function, [torch.tensor([2.0, 5.0])])
-    assert replay(torch.tensor([-3.0, 1.0])).tolist() == expected
+    recordings = Recordings()
+    recordings.run(function, np.float32([2, 5]))
+    assert recordings.run(function, np.float32([-3, 1])).tolist() == expected
 
 
 def test_the_python_in_a_users_loss_runs_in_every_update():
