@@ -57,6 +57,8 @@ class Benchmark:
             "limit: learning alone": self.ours(Learning, **SAME_WORK),
             "limit: emulation alone": self.ours(Emulation),
         }
+        if self.hardware.cpu_graph:
+            workloads["dqn, --no-cpu-graph"] = self.ours(**SAME_WORK, cpu_graph=False)
         if self.hardware.cuda_graph:
             workloads["dqn, bf16"] = self.ours(**SAME_WORK, precision="bf16")
             workloads["dqn, --no-cuda-graph"] = self.ours(**SAME_WORK, cuda_graph=False)

@@ -24,19 +24,16 @@ class Convolution(nn.Conv2d):
         self.margins = (margins[0] - padding, margins[1] - padding)
 
     def forward(self, pictures: Tensor) -> Tensor:
-        columns = self.stride[1]
-        return self._convolve(
-            _fold(self._pad(pictures), columns), _fold(self.weight, columns), self.stride[0]
-        )
+        return self._convolve(_fold(self._pad(pictures), self.stride[1]), _fold(self.weight, self.stride[1]))
 
     def _pad(self, pictures: Tensor) -> Tensor:
         return F.pad(pictures, self.margins * 2) if any(self.margins) else pictures
 
-    def _convolve(self, pictures: Tensor, weight: Tensor, row_stride: int) -> Tensor:
+    def _convolve(self, pictures: Tensor, weight: Tensor, folded_rows: int = 1) -> Tensor:
         assert self.bias is not None
         dtype = pictures.dtype
         weight, bias = weight.to(dtype), self.bias.to(dtype)
-        steps = (row_stride, 1)
+        steps = (self.stride[0] // folded_rows, 1)
         if not torch.is_grad_enabled() and _suits_onednn(pictures):
             fused = torch.ops.mkldnn._convolution_pointwise  # Saves a pass over the outputs; has no gradient.
             return fused(pictures, weight, bias, self.padding, steps, self.dilation, 1, "relu", [], "")
@@ -76,7 +73,7 @@ class PixelConvolution(Convolution):
         mixed = self.weight.permute(0, 2, 3, 1) @ self.mixing
         tiles = mixed.unflatten(2, (-1, 4)).unflatten(1, (-1, rows))
         weight = tiles.permute(0, 1, 3, 5, 2, 4).flatten(3).permute(0, 3, 1, 2)
-        return self._convolve(pixels.to(self.compute_type), weight, 4 // rows)
+        return self._convolve(pixels.to(self.compute_type), weight, rows)
 
 
 def _fold_frames(frames: Tensor, rows: int) -> Tensor:

@@ -129,6 +129,6 @@ class Learner:
         return tensors
 
     def restore(self, saved: dict[str, Tensor]) -> None:
-        # Copying keeps each tensor's address and layout, which CUDA graphs and fused Adam rely on.
+        # Copying keeps each tensor's address and layout, which graphs and fused Adam rely on.
         for name, tensor in self.tensors().items():
             tensor.copy_(saved[name])
