@@ -68,7 +68,7 @@ class PixelConvolution(Convolution):
 
     def forward(self, frames: Tensor) -> Tensor:
         # With more filters than channels, oneDNN's threads share the backward pass badly.
-        rows = 4 if self.out_channels > 16 else 1
+        rows = 4 if self.out_channels > 16 and torch.is_grad_enabled() else 1
         pixels = _fold_frames(self._pad(frames), rows)
         mixed = self.weight.permute(0, 2, 3, 1) @ self.mixing
         tiles = mixed.unflatten(2, (-1, 4)).unflatten(1, (-1, rows))
