@@ -1,4 +1,4 @@
-"""The update rules. All their state exists from the start and changes in place, as recorded graphs require."""
+"""The update rules. All their state exists from the start and changes in place, as graphs require."""
 
 import torch
 from torch import Tensor
