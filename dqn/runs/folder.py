@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 from dqn.config import OPTION_FIELDS, SETTING_FIELDS, RunOptions, Settings
 from dqn.errors import UserError
 from dqn.runs.files import PARTIAL, write_whole
-from dqn.runs.versions import FORMAT_VERSION, UnknownVersion, missing_settings
+from dqn.runs.versions import FORMAT_VERSION, LATER_OPTIONS, UnknownVersion, missing_settings
 from dqn.values import read_count, write_value
 
 FORMAT = "dqn-run"
@@ -80,10 +80,10 @@ class RunFolder:
             stored = json.loads(self.config.read_bytes())
             if stored["format"] != FORMAT:
                 raise ValueError(f"its format is {stored['format']}")
-            stored = missing_settings(stored["format_version"], self.path) | stored
+            stored = LATER_OPTIONS | missing_settings(stored["format_version"], self.path) | stored
             return RunConfig(
                 Settings(**{name: stored[name] for name in SETTING_FIELDS}),
-                RunOptions(**{name: stored[name] for name in OPTION_FIELDS if name in stored}),
+                RunOptions(**{name: stored[name] for name in OPTION_FIELDS}),
                 stored["starts"],
             )
         except UnknownVersion:

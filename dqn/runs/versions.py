@@ -9,6 +9,8 @@ FORMAT_VERSION = 2
 
 # For each version that can be read: the settings that it lacks, at the values that its runs had in effect.
 _MISSING_SETTINGS: dict[str, dict[str, Any]] = {"1": {"average_steps": 0, "n_step_until": 0}, "2": {}}
+LATER_OPTIONS: dict[str, Any] = {"cpu_graph": True}
+"""Run options that older folders lack. They change no result, so they need no new version."""
 
 
 class UnknownVersion(UserError):
