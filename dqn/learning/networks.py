@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from dqn.config import SIZE, STACK, Settings
 from dqn.errors import UserError
 from dqn.learning.heads import make_head
-from dqn.learning.layers import Convolution, Dense, NoisyDense, PixelConvolution
+from dqn.learning.layers import Convolution, Convolutions, Dense, NoisyDense, PixelConvolution
 
 TorsoFactory = Callable[[], nn.Module]
 
@@ -46,7 +46,7 @@ class QNetwork(nn.Module):
     def forward(self, states: Tensor, noise: Tensor | None = None) -> Tensor:
         """uint8 [B, 4, 84, 84] → fp32 [B, actions, head size]. `noise` feeds the noisy layers."""
         noises = noise.split(self.noise_sizes, 1) if noise is not None and noise.numel() else (None,) * 3
-        features = self.torso(states).movedim(1, -1).flatten(1)  # In channels-last order this copies nothing.
+        features = self.torso(states)
         # From here on all is fp32: bf16 can't tell Q = 20 from 20.05, and actions often differ by less.
         hidden = self.norm(self.dense(features, noises[0]).float()).relu()
         if self.value is None:
@@ -60,9 +60,7 @@ class QNetwork(nn.Module):
         return self.head.means(self(states, noise))
 
     def compute_in(self, dtype: torch.dtype) -> None:
-        for part in self.modules():
-            if isinstance(part, PixelConvolution | OwnTorso):
-                part.compute_type = dtype
+        self.torso.compute_type = dtype
 
     def frozen_copy(self, dtype: torch.dtype) -> "QNetwork":
         """A copy that never learns. Its largest layer is kept in `dtype`, to spare a cast in every pass."""
@@ -84,25 +82,27 @@ class OwnTorso(nn.Module):
     def forward(self, frames: Tensor) -> Tensor:
         self.network.train(torch.is_grad_enabled())  # Batch norm and dropout are for learning passes only.
         pictures = frames.contiguous(memory_format=torch.channels_last).float().div_(255)
+        return self._compute(pictures).movedim(1, -1).flatten(1)  # In channels-last this copies nothing.
+
+    def _compute(self, pictures: Tensor) -> Tensor:
         if self.compute_type == torch.float32:
             return self.network(pictures)
-        with torch.autocast(frames.device.type, self.compute_type, cache_enabled=False):
+        with torch.autocast(pictures.device.type, self.compute_type, cache_enabled=False):
             return self.network(pictures).to(self.compute_type)
 
 
-def _convolutions(settings: Settings) -> nn.Module:
+def _convolutions(settings: Settings) -> Convolutions:
     first, *rest = CONVOLUTIONS[settings.network]
     layers: list[Convolution] = [PixelConvolution(*first, settings.motion_gain)]
     for shape in rest:
         layers.append(Convolution(layers[-1].out_channels, *shape))
-    return nn.Sequential(*layers)
+    return Convolutions(*layers)
 
 
 def _count_features(torso: nn.Module) -> int:
     try:
         with torch.no_grad():
-            features = torso(torch.zeros(2, STACK, SIZE, SIZE, dtype=torch.uint8))
-        return features.movedim(1, -1).flatten(1).shape[1]
+            return torso(torch.zeros(2, STACK, SIZE, SIZE, dtype=torch.uint8)).shape[1]
     except (RuntimeError, AttributeError, IndexError) as error:
         raise UserError(f"The network must map [batch, 4, 84, 84] to [batch, features]: {error}") from error
 

@@ -5,10 +5,17 @@ from torch.testing import assert_close
 
 from dqn.config import Settings
 from dqn.learning.layers import NoisyDense
-from dqn.learning.networks import QNetwork
+from dqn.learning.networks import CONVOLUTIONS, QNetwork
 from dqn.presets import configure
 
-STATES = torch.randint(256, (3, 4, 84, 84), dtype=torch.uint8, generator=torch.Generator().manual_seed(0))
+
+def random_states(count):
+    return torch.randint(
+        256, (count, 4, 84, 84), dtype=torch.uint8, generator=torch.Generator().manual_seed(0)
+    )
+
+
+STATES = random_states(3)
 
 
 @pytest.fixture(autouse=True)
@@ -45,12 +52,39 @@ def test_values_and_gradients_match_the_textbook_network(preset, strides, paddin
     assert (network.dense.in_features, sum(weight.numel() for weight in parameters)) == (features, weights)
 
 
+@pytest.mark.parametrize("strands", [2, 4, 8])
+@pytest.mark.parametrize("name", CONVOLUTIONS)
+def test_woven_pictures_give_the_textbook_features_and_gradients(name, strands, monkeypatch):
+    network, states = QNetwork(Settings(network=name), 6), random_states(8)
+    monkeypatch.setattr("dqn.learning.layers.best_strands", lambda *_: strands)
+    _, _, strides, paddings = zip(*CONVOLUTIONS[name], strict=True)
+    found, expected = network.torso(states), textbook_features(network, states / 255, strides, paddings)
+    assert_close(found, expected)
+    # Random, so that pictures can't swap places unnoticed; zero at the kink, where rounding picks the slope.
+    upstream = torch.randn_like(found) * (expected > 1e-5) / 100
+    parameters = list(network.torso.parameters())
+    assert_close(*(torch.autograd.grad(features, parameters, upstream) for features in (found, expected)))
+
+
+@pytest.mark.parametrize("count", [1, 6, 32])
+@pytest.mark.parametrize("preset", ["dqn2015", "dopamine", "rainbow", "fast"])
+def test_bf16_gradients_point_the_way_that_fp32_ones_do(preset, count):
+    network, states = QNetwork(configure("pong", preset)[0], 6), random_states(count)
+    noise, upstream = torch.randn(1, network.noise_size), torch.randn(count, 6, network.head.size)
+    gradients = []
+    for dtype in (torch.float32, torch.bfloat16):
+        network.compute_in(dtype)
+        gradients.append(torch.autograd.grad(network(states, noise), list(network.parameters()), upstream))
+    for exact, rounded in zip(*gradients, strict=True):
+        assert (rounded - exact).norm() < 0.2 * exact.norm()  # Rounding flips some ReLUs.
+
+
 def test_motion_gain_shows_the_changes_and_the_newest_frame():
     network = QNetwork(Settings(network="small", motion_gain=4), 6)
     frames = STATES / 255
     pictures = torch.cat([4 * (frames[:, 1:] - frames[:, :-1]), frames[:, 3:]], dim=1)
     expected = textbook_features(network, pictures, [4, 2, 1], [(0, 0)] * 3)
-    assert_close(network.torso(STATES).permute(0, 2, 3, 1).flatten(1), expected)
+    assert_close(network.torso(STATES), expected)
 
 
 def test_first_weights():
