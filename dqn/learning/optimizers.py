@@ -2,7 +2,6 @@
 
 import torch
 from torch import Tensor
-from torch.optim.adam import adam
 
 from dqn.config import Settings
 
@@ -67,19 +66,18 @@ class Adam(SGD):
     """PyTorch's fused kernel, without the `torch.optim.Adam` class, which takes a second to import dynamo."""
 
     def _first_state(self) -> dict[str, list[Tensor]]:
-        counts = [weight.new_zeros(()) for weight in self.weights]
-        return {"mean": self._filled(0), "square": self._filled(0), "count": counts}
+        self._counts = self.weights[0].new_zeros(len(self.weights))  # In one tensor, one addition serves all.
+        return {"mean": self._filled(0), "square": self._filled(0), "count": list(self._counts)}
 
     def step(self, gradients: list[Tensor]) -> None:
-        adam(
+        self._counts += 1
+        torch._fused_adam_(
             self.weights,
             gradients,
             self.state["mean"],
             self.state["square"],
             [],
             self.state["count"],
-            fused=True,
-            capturable=self.weights[0].is_cuda,
             amsgrad=False,
             beta1=0.9,
             beta2=0.999,
