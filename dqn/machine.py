@@ -3,6 +3,8 @@
 import math
 import os
 import platform
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import psutil
@@ -28,6 +30,17 @@ def allowed_memory() -> int:
     if slurm_megabytes := int(os.environ.get("SLURM_MEM_PER_NODE", 0)):
         limits.append(slurm_megabytes * 2**20)
     return min(limits)
+
+
+@contextmanager
+def starting_patient_threads() -> Iterator[None]:
+    """On Linux, threads started in here wait their turn for a core, and don't push aside their waker."""
+    with ExitStack() as stack:
+        with suppress(AttributeError, OSError):  # Other systems, and some sandboxes, have no such policy.
+            if os.sched_getscheduler(0) == os.SCHED_OTHER:
+                os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+                stack.callback(os.sched_setscheduler, 0, os.SCHED_OTHER, os.sched_param(0))
+        yield
 
 
 def processor_name() -> str:

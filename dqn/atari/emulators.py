@@ -11,6 +11,7 @@ from ale_py.vector_env import AtariVectorEnv
 from dqn.atari.games import find_game
 from dqn.config import SIZE, STACK, Settings
 from dqn.environments import Outcome
+from dqn.machine import starting_patient_threads
 
 ALEInterface.setLoggerMode(LoggerMode.Error)
 
@@ -55,19 +56,20 @@ class AtariGame:
     def _vector(self, count: int, max_frames: int, threads: int, **picture: Any) -> AtariVectorEnv:
         if min(count, threads, max_frames) < 1:
             raise ValueError("ALE needs at least one emulator, one thread and one frame.")
-        return AtariVectorEnv(
-            self.rom,
-            count,
-            num_threads=min(threads, count),
-            max_num_frames_per_episode=max_frames,
-            frameskip=self.settings.frame_skip,
-            maxpool=self.settings.max_pool,
-            noop_max=self.settings.noop_max,
-            repeat_action_probability=self.settings.sticky_actions,
-            reward_clipping=False,
-            use_fire_reset=False,
-            **picture,
-        )
+        with starting_patient_threads():  # So that `send` returns at once, even with every core busy.
+            return AtariVectorEnv(
+                self.rom,
+                count,
+                num_threads=min(threads, count),
+                max_num_frames_per_episode=max_frames,
+                frameskip=self.settings.frame_skip,
+                maxpool=self.settings.max_pool,
+                noop_max=self.settings.noop_max,
+                repeat_action_probability=self.settings.sticky_actions,
+                reward_clipping=False,
+                use_fire_reset=False,
+                **picture,
+            )
 
 
 class Emulators:

@@ -1,7 +1,12 @@
+import os
+import sys
+from unittest.mock import Mock
+
 import ale_py
 import cv2
 import gymnasium as gym
 import numpy as np
+import psutil
 import pytest
 from gymnasium.wrappers import AtariPreprocessing, FrameStackObservation
 
@@ -112,3 +117,20 @@ def test_the_colour_twin_stays_in_step_with_sticky_actions():
         paddle = np.s_[14:77, 74]
         assert np.abs(grey[paddle].astype(int) - states[0, -1][paddle]).max() < 30
     assert picture[..., 0].sum() != picture[..., 2].sum()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux has batch threads.")
+def test_the_emulators_threads_wait_their_turn_and_the_callers_does_not():
+    def threads():
+        return {thread.id for thread in psutil.Process().threads()}
+
+    before = threads()
+    emulators = game("pong").open(2, 1000, threads=2)
+    assert [os.sched_getscheduler(thread) for thread in threads() - before] == [os.SCHED_BATCH] * 2
+    assert os.sched_getscheduler(0) == os.SCHED_OTHER
+    emulators.close()
+
+
+def test_emulators_run_where_the_system_refuses_batch_threads(monkeypatch):
+    monkeypatch.setattr(os, "sched_setscheduler", Mock(side_effect=OSError), raising=False)
+    assert game("pong").open(2, 1000).reset(np.arange(2)).shape == (2, 4, 84, 84)
