@@ -10,6 +10,7 @@ _ONEDNN_HAS = {
     torch.float32: torch.backends.mkldnn.is_available(),
     torch.bfloat16: torch.backends.mkldnn.is_available() and torch.ops.mkldnn._is_mkldnn_bf16_supported(),
 }
+_LARGE_LAYER = 2**18  # Fewer weights gain less than it costs to call oneDNN.
 
 
 class Geometry(NamedTuple):
@@ -31,15 +32,9 @@ def convolve_and_rectify(pictures: Tensor, weight: Tensor, bias: Tensor, geometr
 
 
 def affine(inputs: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-    weight = weight.to(inputs.dtype)
-    if weight.numel() < 2**18 or len(weight) % 16 or not _suits_onednn(inputs):
-        return F.linear(inputs, weight, bias.to(inputs.dtype))
-    # oneDNN rearranges the second factor, so that is the inputs, which are far smaller.
-    if inputs.dtype == torch.bfloat16:
-        return (weight @ inputs.T).T + bias
-    # fp32 products go to MKL, which takes twice as long on AMD's processors as oneDNN's convolutions.
-    pictures = weight.view(16, -1, 1, weight.shape[1]).permute(0, 3, 1, 2)
-    return F.conv2d(pictures, inputs[:, :, None, None]).transpose(0, 1).flatten(1).contiguous() + bias
+    if weight.numel() >= _LARGE_LAYER and _suits_onednn(inputs):
+        return _Product.apply(inputs, weight.to(inputs.dtype)) + bias
+    return F.linear(inputs, weight.to(inputs.dtype), bias.to(inputs.dtype))
 
 
 def _suits_onednn(inputs: Tensor) -> bool:
@@ -67,3 +62,21 @@ class _FusedConvolution(torch.autograd.Function):
             passed, pictures, weight, [len(weight)], *context.geometry, False, (0, 0), 1, wanted
         )
         return *gradients, None
+
+
+class _Product(torch.autograd.Function):
+    """inputs @ weight.T. PyTorch would give fp32 to MKL, which takes twice as long on AMD's processors."""
+
+    @staticmethod
+    def forward(context: Any, inputs: Tensor, weight: Tensor) -> Tensor:
+        context.save_for_backward(inputs, weight)
+        return _multiply(weight, inputs.T).T  # The right factor gets rearranged, so that is the small one.
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor]:
+        inputs, weight = context.saved_tensors
+        return _multiply(gradient, weight), _multiply(gradient.T, inputs)
+
+
+def _multiply(left: Tensor, right: Tensor) -> Tensor:
+    return torch.ops.mkldnn._linear_pointwise(left, right.T, None, "none", [], "")
