@@ -41,11 +41,8 @@ class Convolution(nn.Conv2d):
 
     def _pad(self, pictures: Tensor, strands: int = 1) -> Tensor:
         before, after = self.margins
-        return (
-            F.pad(pictures, (before * strands, after * strands, before, after))
-            if before + after
-            else pictures
-        )
+        margins = (before * strands, after * strands, before, after)
+        return F.pad(pictures, margins) if any(margins) else pictures
 
     def _convolve(self, pictures: Tensor, weight: Tensor, strands: int, folded_rows: int = 1) -> Tensor:
         assert self.bias is not None
