@@ -8,11 +8,6 @@ from dqn.learning.kernels import Geometry, affine, convolve_and_rectify
 TYPES = pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
 
 
-@pytest.fixture(autouse=True)
-def seeded():
-    torch.manual_seed(0)
-
-
 def small_integers(*shape):
     """Sums of their products stay small enough to be exact in bf16, in whatever order."""
     return torch.randint(-1, 2, shape).float().requires_grad_()

@@ -18,11 +18,6 @@ def random_states(count):
 STATES = random_states(3)
 
 
-@pytest.fixture(autouse=True)
-def seeded():
-    torch.manual_seed(0)
-
-
 def textbook_features(network, pictures, strides, paddings):
     for layer, stride, padding in zip(network.torso, strides, paddings, strict=True):
         pictures = F.conv2d(F.pad(pictures, padding * 2), layer.weight, layer.bias, stride).relu()
