@@ -1,5 +1,7 @@
 """Which slots of the replay memory are drawn, and with what importance weights."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from dqn.config import Settings
@@ -80,22 +82,29 @@ class SumTree:
             size = -(-size // _BRANCHES)
             self._levels.append(np.zeros((size, _BRANCHES)))
         self.leaves = self._levels[0].reshape(-1)
+        self._stale = np.zeros(len(self._levels[0]), bool)  # nodes with a leaf that was set since their sum
 
     def set(self, indices: np.ndarray, values: np.ndarray) -> None:
         self.leaves[indices] = values
-        # Sums are made afresh, never adjusted, so no rounding error builds up.
-        for level, above in zip(self._levels, self._levels[1:], strict=False):
-            indices = np.unique(indices // _BRANCHES)
-            above.reshape(-1)[indices] = level[indices].sum(1)
+        self._stale[indices // _BRANCHES] = True
+
+    def _update_sums(self) -> None:
+        """They are made afresh, never adjusted, so no rounding error builds up."""
+        nodes = self._stale.nonzero()[0]
+        self._stale[nodes] = False
+        for level, above in pairwise(self._levels):
+            above.reshape(-1)[nodes] = level.take(nodes, 0).sum(1)
+            nodes = nodes // _BRANCHES
 
     def find(self, fractions: np.ndarray) -> np.ndarray:
         """The leaves at which the running sum passes these fractions of the total."""
+        self._update_sums()
         remaining = fractions * self._levels[-1].sum()
         nodes, each = np.zeros(len(fractions), np.int64), np.arange(len(fractions))
         for level in reversed(self._levels):
-            running = level[nodes].cumsum(1)
+            running = level.take(nodes, 0).cumsum(1)
             # Rounding must not carry a search past the last child that has any mass.
-            remaining = remaining.clip(0, np.nextafter(running[:, -1], 0))
+            remaining = np.minimum(np.maximum(remaining, 0), np.nextafter(running[:, -1], 0))
             children = (running > remaining[:, None]).argmax(1)
             remaining -= running[each, children] - level[nodes, children]
             nodes = nodes * _BRANCHES + children
