@@ -47,6 +47,8 @@ class Agent:
                 f"A state is uint8 [{STACK}, {SIZE}, {SIZE}], oldest frame first, or a batch of such; "
                 f"this is {states.dtype} {list(states.shape)}."
             )
+        if not len(states):
+            return np.zeros((0, len(self.action_names)), np.float32)
         batch = torch.from_numpy(np.require(states, requirements=["C", "W"])).reshape(-1, STACK, SIZE, SIZE)
         with torch.inference_mode(), arithmetic():
             q_values = self.network.q_values(batch.to(self.device)).cpu().numpy()

@@ -87,6 +87,7 @@ def test_an_agent_takes_one_state_or_a_batch(agent):
     assert agent.q_values(batch)[1] == pytest.approx(agent.q_values(state(2)), abs=1e-6)
     assert agent.act(batch).tolist() == [agent.act(state(0)), agent.act(state(2))]
     assert set(agent.act(batch.repeat(50, 0), epsilon=1)) == {0, 1}
+    assert (agent.q_values(batch[:0]).shape, agent.act(batch[:0], epsilon=0.5).shape) == ((0, 2), (0,))
     for wrong in (state(0) / 255, state(0).transpose(1, 2, 0)):
         with pytest.raises(dqn.UserError, match=r"uint8 \[4, 84, 84\]"):
             agent.act(wrong)
