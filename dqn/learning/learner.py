@@ -40,8 +40,9 @@ class Learner:
         self.target = network.frozen_copy(dtype) if settings.target_period else network
         # The one that plays, and is saved as the agent.
         self.actor = copy.deepcopy(network).requires_grad_(False) if settings.average_steps else network
-        self._actor_tensors = self.actor.state_dict().values()
-        self._online_tensors = network.state_dict().values()
+        pairs = list(zip(self.actor.state_dict().values(), network.state_dict().values(), strict=True))
+        self._averaged = list(zip(*(pair for pair in pairs if pair[0].is_floating_point()), strict=True))
+        self._counters = [pair for pair in pairs if not pair[0].is_floating_point()]  # in a user's network
         self.penalty = penalty or PENALTIES[settings.loss]
         self.weights: list[Tensor] = [weight for weight in network.parameters() if weight.requires_grad]
         self.optimizer = OPTIMIZERS[settings.optimizer](self.weights, settings)
@@ -108,11 +109,10 @@ class Learner:
         """Every update shakes the weights. Their running mean keeps the progress, without the noise."""
         if self.actor is not self.online:
             share = -math.expm1(-updates * self.settings.update_period / self.settings.average_steps)
-            for mean, newest in zip(self._actor_tensors, self._online_tensors, strict=True):
-                if mean.is_floating_point():
-                    mean.lerp_(newest, share)
-                else:  # A counter in a user's own network.
-                    mean.copy_(newest)
+            means, newest = self._averaged
+            torch._foreach_lerp_(means, newest, share)
+            for counter, count in self._counters:
+                counter.copy_(count)
 
     def copy_to_target(self) -> None:
         self.target.load_state_dict(self.online.state_dict())
