@@ -1,6 +1,7 @@
 """Acting and learning as CUDA graphs, since launching an update's kernels costs more than running them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 
 import numpy as np
 import torch
@@ -24,7 +25,7 @@ def capture_graph(function: Callable[[], Tensor]) -> Callable[[], Tensor]:
     """Record the function's kernels, and return a function that launches them all. This runs it, too."""
     stream = torch.cuda.Stream()
     stream.wait_stream(torch.cuda.current_stream())
-    with torch.cuda.stream(stream):
+    with torch.cuda.stream(stream), _timing_convolutions():
         for _ in range(3):  # Lets cuDNN choose its kernels and allocate, which capture forbids.
             function()
     torch.cuda.current_stream().wait_stream(stream)
@@ -39,6 +40,16 @@ def capture_graph(function: Callable[[], Tensor]) -> Callable[[], Tensor]:
     return replay
 
 
+@contextmanager
+def _timing_convolutions() -> Iterator[None]:
+    """cuDNN tries its kernels on each new shape and remembers the best. Only a graph repays that time."""
+    before, torch.backends.cudnn.benchmark = torch.backends.cudnn.benchmark, True
+    try:
+        yield
+    finally:
+        torch.backends.cudnn.benchmark = before
+
+
 class FixedInputs:
     """Tensors at fixed addresses on a device, all refilled by one copy from pinned memory."""
 
@@ -46,7 +57,7 @@ class FixedInputs:
         starts = np.cumsum([0, *(-(-array.nbytes // _ALIGNMENT) * _ALIGNMENT for array in examples)]).tolist()
         self._host = torch.empty(starts[-1], dtype=torch.uint8, pin_memory=device.type == "cuda")
         self._block = torch.empty_like(self._host, device=device, pin_memory=False)
-        self._copied = torch.cuda.Event() if device.type == "cuda" else None
+        self._copied = torch.get_device_module(device).Event()
 
         def views(block: Tensor) -> list[Tensor]:
             return [
@@ -59,13 +70,11 @@ class FixedInputs:
         self.fill(examples)
 
     def fill(self, arrays: Sequence[np.ndarray]) -> None:
-        if self._copied is not None:
-            self._copied.synchronize()  # The last copy may still be reading the pinned block.
+        self._copied.synchronize()  # The last copy may still be reading the pinned block.
         for pinned, array in zip(self._arrays, arrays, strict=True):
             pinned[...] = array
         self._block.copy_(self._host, non_blocking=True)
-        if self._copied is not None:
-            self._copied.record()
+        self._copied.record()
 
 
 class GraphEngine(Engine):

@@ -56,8 +56,6 @@ class Hardware:
             stack.enter_context(arithmetic(self.torch_threads, tf32=self.precision != "fp32"))
             if self.device.type == "cuda":
                 stack.enter_context(torch.cuda.device(self.device))
-                stack.callback(setattr, torch.backends.cudnn, "benchmark", torch.backends.cudnn.benchmark)
-                torch.backends.cudnn.benchmark = True
             yield
 
 
