@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 import torch
+from torch.nn.utils import parameters_to_vector
 from torch.testing import assert_close
 
 import dqn
@@ -14,6 +15,11 @@ from dqn.learning import device
 from dqn.learning.cuda_graph import GraphEngine
 from dqn.presets import PRESETS
 from tests.worlds import EXTENSIONS, SMALL_ATARI, Corridor, load_tiny, run_to, state, tiny_trainer, train_tiny
+
+BUILT_IN = {name: flags | {"network": "small"} for name, flags in EXTENSIONS.items()} | {
+    name: {"preset": name} for name in PRESETS
+}
+SGD = {"optimizer": "sgd", "learning_rate": 0.01}  # The others blow up rounding errors in tiny gradients.
 
 
 def faithful(function):
@@ -96,6 +102,20 @@ def test_graphs_train_as_the_plain_path_does(flags):
 
 
 @pytest.mark.cuda
+@pytest.mark.parametrize("flags", BUILT_IN.values(), ids=BUILT_IN)
+def test_the_card_makes_the_updates_that_the_cpu_makes(flags):
+    changes = []
+    for where in ("cpu", "cuda"):
+        trainer, rounds = tiny_trainer(torso=None, **flags | SGD, device=where)
+        before = parameters_to_vector(weight.contiguous() for weight in trainer.learner.weights)
+        with trainer.hardware.tuned():
+            run_to(112, trainer, rounds)
+        after = parameters_to_vector(weight.contiguous() for weight in trainer.learner.weights)
+        changes.append((after - before).cpu())
+    assert (changes[1] - changes[0]).norm() < 0.01 * changes[0].norm()
+
+
+@pytest.mark.cuda
 @pytest.mark.parametrize("precision", ["auto", "fp32", "bf16"])
 @pytest.mark.parametrize("preset", PRESETS)
 def test_every_preset_captures_and_trains(preset, precision):
@@ -126,6 +146,16 @@ def test_a_run_moves_between_cpu_and_gpu():
         dqn.load(result.run_dir, device=where).q_values(state(0, 1)) for where in ("cpu", "cuda")
     )
     assert on_cpu == pytest.approx(on_gpu, abs=1e-5)
+
+
+@pytest.mark.cuda
+def test_the_card_plays_the_games_that_the_cpu_plays():
+    path = Path(__file__).parents[2] / "checkpoints/space_invaders.safetensors"
+    on_cpu, on_gpu = (
+        dqn.evaluate(dqn.load(path, device=where), 3, max_frames=800) for where in ("cpu", "cuda")
+    )
+    assert on_gpu.scores == on_cpu.scores
+    assert on_gpu.mean > 0
 
 
 @pytest.mark.cuda
