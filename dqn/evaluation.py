@@ -157,14 +157,9 @@ def play(
 
 
 def _judge(agent: Agent) -> Judge:
-    if agent.device.type == "mps" or agent.settings.network.startswith(CUSTOM):
+    if agent.device.type != "cpu" or agent.settings.network.startswith(CUSTOM):
         return agent.q_values
-
-    @torch.no_grad()
-    def q_values(states: torch.Tensor) -> torch.Tensor:
-        return agent.network.q_values(states.to(agent.device)).cpu()
-
-    recordings = Recordings()
+    recordings, q_values = Recordings(), torch.no_grad()(agent.network.q_values)
     return lambda states: recordings.run(q_values, states).numpy()
 
 

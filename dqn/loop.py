@@ -1,8 +1,7 @@
 """The training loop. It knows nothing of files or screens: it yields what happened, and others listen."""
 
 from collections import deque
-from collections.abc import Callable, Iterator
-from functools import cache, partial
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +11,7 @@ from dqn.config import SCORE_WINDOW, Settings
 from dqn.environments import SEED_LIMIT, Environments, Game
 from dqn.errors import Diverged
 from dqn.learning.cpu_graph import RecordingEngine
-from dqn.learning.cuda_graph import GraphEngine, capture_graph
+from dqn.learning.cuda_graph import GraphEngine
 from dqn.learning.device import Hardware
 from dqn.learning.engine import Engine
 from dqn.learning.learner import NOISES, Learner
@@ -51,10 +50,9 @@ class Trainer:
             torch.default_generator.manual_seed(settings.seed)
             network = QNetwork(settings, len(game.action_names), torso).to(hardware.device)
         self.learner = Learner(network, settings, hardware.dtype, penalty)
-        built_in = torso is None and penalty is None  # A user's code may do more than PyTorch can see.
-        engine: Callable[..., Engine] = RecordingEngine if hardware.cpu_graph and built_in else Engine
-        if hardware.cuda_graph:
-            engine = partial(GraphEngine, capture=partial(capture_graph, spread=built_in))
+        engine: type[Engine] = GraphEngine if hardware.cuda_graph else Engine
+        if hardware.cpu_graph and torso is None and penalty is None:  # A user's Python must run every time.
+            engine = RecordingEngine
         self.engine = engine(self.learner, self.replay.frames, stage_frames=frames_device != hardware.device)
 
     def rounds(self, environments: Environments) -> Iterator[list[Episode]]:
@@ -64,7 +62,9 @@ class Trainer:
         self.replay.start_games(states)
         scores, lengths, ended = np.zeros(count), np.zeros(count, int), np.zeros(count, bool)
         while True:
-            actions = self._act_and_learn(states, environments)
+            actions = self.choose_actions(states)
+            environments.send(actions)
+            self.learn_up_to(self.step + count)  # The emulators work meanwhile.
             outcome = environments.receive()
             self.replay.store(actions, outcome, restarted=ended)
 
@@ -79,37 +79,25 @@ class Trainer:
             self.recent_scores.extend(episode.score for episode in episodes)
             yield episodes
 
-    def _act_and_learn(self, states: np.ndarray, environments: Environments) -> np.ndarray:
-        """The emulators work during the updates. Both orders compute the same."""
-        actions, step = self.choose_actions(states), self.step + len(states)
-        if self.hardware.cuda_graph:  # Queued right behind acting, the updates leave the card no pause.
-            self.learn_up_to(step, meanwhile=lambda: environments.send(actions()))
-        else:
-            environments.send(actions())
-            self.learn_up_to(step)
-        return actions()
-
-    def choose_actions(self, states: np.ndarray) -> Callable[[], np.ndarray]:
-        """ε-greedy. Returns a function that gives the actions, once a GPU has them."""
+    def choose_actions(self, states: np.ndarray) -> np.ndarray:
+        """ε-greedy."""
         actions = self.rng.integers(self.learner.online.action_count, size=len(states))
         explores = self.rng.random(len(states)) < self.schedule.epsilon(self.step)
         if explores.all():
-            return lambda: actions
-        q_values = self.engine.q_values(states, self._noise(1))
-        return cache(lambda: np.where(explores, actions, q_values().argmax(1)))
+            return actions
+        return np.where(explores, actions, self.engine.q_values(states, self._noise(1)).argmax(1))
 
-    def learn_up_to(self, step: int, meanwhile: Callable[[], None] = lambda: None) -> None:
-        """Make the updates, and the target copy, that fall due by this step. A GPU works in `meanwhile`."""
+    def learn_up_to(self, step: int) -> None:
+        """Make the updates, and the target copy, that fall due by this step."""
         schedule = self.schedule
         if updates := schedule.updates(step) - schedule.updates(self.step):
             drawn = self.replay.draw(updates, schedule.n_step(step), schedule.importance(step), self.rng)
             errors = self.engine.learn(drawn, self._noise(updates, NOISES))
             self.learner.average_into_actor(updates)
+            if self.settings.prioritized:
+                self.replay.sampler.learnt(drawn.slots, errors.cpu().numpy())
         if schedule.target_copies(step) > schedule.target_copies(self.step):
             self.learner.copy_to_target()
-        meanwhile()
-        if updates and self.settings.prioritized:
-            self.replay.sampler.learnt(drawn.slots, errors.cpu().numpy())
         self.step = step
 
     def check_finite(self) -> None:

@@ -112,7 +112,7 @@ def test_epsilon_falls_once_learning_starts():
 def test_acting_is_epsilon_greedy():
     trainer, _ = tiny_trainer(epsilon_final=0.3)
     trainer.step, best = 1_000, trainer.learner.online.q_values(PLACES[:1]).argmax().item()
-    actions = np.concatenate([trainer.choose_actions(np.stack([state(0)] * 50))() for _ in range(60)])
+    actions = np.concatenate([trainer.choose_actions(np.stack([state(0)] * 50)) for _ in range(60)])
     assert (actions == best).mean() == pytest.approx(0.7 + 0.3 / 2, abs=0.02)
 
 
@@ -120,7 +120,7 @@ def test_the_averaged_weights_act():
     trainer, _ = tiny_trainer(epsilon_final=0, average_steps=100)
     trainer.step = 1_000
     trainer.learner.online.output.bias.data[0] = trainer.learner.actor.output.bias.data[1] = 100
-    assert trainer.choose_actions(np.stack([state(0)] * 4))().tolist() == [1] * 4
+    assert trainer.choose_actions(np.stack([state(0)] * 4)).tolist() == [1] * 4
 
 
 def test_learning_can_start_at_step_zero():

@@ -13,8 +13,8 @@ from weakref import WeakKeyDictionary
 import numpy as np
 import torch
 from torch import Tensor, fx
+from torch.utils._python_dispatch import TorchDispatchMode
 
-from dqn.learning.dispatch import KernelMode
 from dqn.learning.engine import Engine
 from dqn.learning.learner import Learner
 
@@ -62,8 +62,8 @@ class _Layout(NamedTuple):
         return cls(tensor.dtype, tuple(tensor.shape), tensor.stride(), int(tensor.storage_offset()))
 
 
-class _Recorder(KernelMode):
-    """It knows tensors by their memory."""
+class _Recorder(TorchDispatchMode):
+    """Sees each operation below autograd, the backward pass's too, and knows tensors by their memory."""
 
     def __init__(self, inputs: Sequence[Tensor]) -> None:
         super().__init__()
@@ -75,8 +75,15 @@ class _Recorder(KernelMode):
         for tensor, node in zip(inputs, self._inputs, strict=True):
             self._note(tensor, node)
 
-    def compute(self, operation: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False  # Skipping it would import it, which takes a second.
+
+    def __torch_dispatch__(self, operation: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs = kwargs or {}
         self.reads_values |= not _DEPENDS_ON_VALUES.isdisjoint(operation.tags)
+        if _only_views(operation):
+            return operation(*args, **kwargs)
         positional, named = fx.node.map_aggregate((args, kwargs), self._refer)
         node = self._graph.call_function(operator.call, (self._constant(operation.op), *positional), named)
         result = operation(*args, **kwargs)
@@ -112,7 +119,12 @@ class _Recorder(KernelMode):
             return self._graph.placeholder(f"constant_{len(self._constants)}")
 
 
+def _only_views(operation: Any) -> bool:
+    is_untagged_view = operation is torch.ops.aten._unsafe_view.default
+    return operation.is_view or torch.Tag.inplace_view in operation.tags or is_untagged_view
+
+
 def _reinterpret(
     tensor: Tensor, dtype: torch.dtype, size: tuple[int, ...], stride: tuple[int, ...], offset: int
 ) -> Tensor:
-    return tensor.new_empty(0, dtype=dtype).set_(tensor.untyped_storage(), offset, size, stride)
+    return torch.empty(0, dtype=dtype).set_(tensor.untyped_storage(), offset, size, stride)

@@ -1,8 +1,7 @@
 """Acting and learning as CUDA graphs, since launching an update's kernels costs more than running them."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
-from functools import cache
+from contextlib import contextmanager
 
 import numpy as np
 import torch
@@ -10,7 +9,6 @@ from torch import Tensor
 
 from dqn.config import SIZE, STACK
 from dqn.errors import RunError
-from dqn.learning.cuda_streams import Spreading
 from dqn.learning.engine import Engine
 from dqn.learning.learner import NOISES, Learner
 
@@ -20,29 +18,20 @@ _TOLERANCE = 0.05  # cuDNN's sums differ from run to run; a wrong graph is off b
 _TRIALS = 3
 _TRIAL_FRAMES = 64
 _ALIGNMENT = 64
-_STREAMS = 8
 _ADVICE = "Run again with --no-cuda-graph, which is slower but computes the same."
 
 
-def capture_graph(function: Callable[[], Tensor], spread: bool) -> Callable[[], Tensor]:
-    """Record the function's kernels, and return a function that launches them all. This runs it, too.
-
-    With `spread`, independent kernels run side by side. That is safe only if all are PyTorch's operations.
-    """
-
-    def run() -> Tensor:
-        with Spreading(streams) if spread else nullcontext():
-            return function()
-
-    stream, *_ = streams = _streams(torch.cuda.current_device())
+def capture_graph(function: Callable[[], Tensor]) -> Callable[[], Tensor]:
+    """Record the function's kernels, and return a function that launches them all. This runs it, too."""
+    stream = torch.cuda.Stream()
     stream.wait_stream(torch.cuda.current_stream())
     with torch.cuda.stream(stream), _timing_convolutions():
-        for _ in range(2):  # Lets cuDNN choose its kernels and allocate, which capture forbids.
-            run()
+        for _ in range(3):  # Lets cuDNN choose its kernels and allocate, which capture forbids.
+            function()
     torch.cuda.current_stream().wait_stream(stream)
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph, stream=stream):
-        result = run()
+        result = function()
 
     def replay() -> Tensor:
         graph.replay()
@@ -59,12 +48,6 @@ def _timing_convolutions() -> Iterator[None]:
         yield
     finally:
         torch.backends.cudnn.benchmark = before
-
-
-@cache
-def _streams(device: int) -> list[torch.cuda.Stream]:
-    """All captures share these, as cuBLAS keeps a workspace for each stream that it has seen."""
-    return [torch.cuda.Stream(device) for _ in range(_STREAMS)]
 
 
 class FixedInputs:
@@ -97,9 +80,10 @@ class FixedInputs:
 class GraphEngine(Engine):
     """Captures its graphs when made, and proves them against the plain path. The learner is left as found."""
 
-    def __init__(self, learner: Learner, frames: Tensor, stage_frames: bool, capture: Capture) -> None:
+    def __init__(
+        self, learner: Learner, frames: Tensor, stage_frames: bool = False, capture: Capture = capture_graph
+    ) -> None:
         super().__init__(learner, frames, stage_frames)
-        self._acted = torch.get_device_module(self.device).Event()
         self._graphs: dict[tuple[str, int], tuple[FixedInputs, Callable[[], Tensor]]] = {}
         self._rng = np.random.default_rng(0)
         self._trial_frames = self.frames[:_TRIAL_FRAMES]
@@ -110,16 +94,6 @@ class GraphEngine(Engine):
             self._add(capture, self.learn_on, lambda count=count: self._learning_inputs(count))  # type: ignore[misc]
         learner.restore(kept_state)
         self._trial_frames.copy_(kept_frames)
-
-    def q_values(self, states: np.ndarray, noise: np.ndarray) -> Callable[[], np.ndarray]:
-        values = self.run(self.act_on, states, noise).to("cpu", non_blocking=True)
-        self._acted.record()
-
-        def wait() -> np.ndarray:
-            self._acted.synchronize()  # Unlike `.cpu()`, this doesn't wait for what was queued since.
-            return values.numpy()
-
-        return wait
 
     def run(self, function: Callable[..., Tensor], *arrays: np.ndarray) -> Tensor:
         inputs, replay = self._graphs[function.__name__, len(arrays[0])]

@@ -27,9 +27,8 @@ class Engine:
             frames = torch.zeros(shape, dtype=torch.uint8, device=self.device)
         self.frames = frames
 
-    def q_values(self, states: np.ndarray, noise: np.ndarray) -> Callable[[], np.ndarray]:
-        """Returns a function that gives the values, once a GPU has them."""
-        return self.run(self.act_on, states, noise).cpu().numpy
+    def q_values(self, states: np.ndarray, noise: np.ndarray) -> np.ndarray:
+        return self.run(self.act_on, states, noise).cpu().numpy()
 
     def learn(self, drawn: Transitions, noise: np.ndarray) -> Tensor:
         """Make an update for each minibatch. Returns the errors, which a GPU may still be working on."""

@@ -113,8 +113,6 @@ class Ours:
             ("storing", trainer.replay, "store"),
         ):
             setattr(owner, method, _timed(getattr(owner, method), part, clock))
-        choose = trainer.choose_actions
-        trainer.choose_actions = lambda states: _timed(choose(states), "waiting for actions", clock)  # type: ignore[method-assign]
         for _ in rounds:
             yield trainer.settings.envs
 
@@ -125,6 +123,7 @@ class Learning(Ours):
     ) -> Iterator[int]:
         while True:
             trainer.learn_up_to(trainer.step + trainer.settings.envs)
+            trainer.learner.totals.cpu()  # Waits for a GPU.
             yield trainer.settings.envs
 
 

@@ -2,7 +2,6 @@
 
 import copy
 import json
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -36,7 +35,6 @@ def test_a_faithful_capture_changes_nothing(flags, stage_frames):
     plain, graphed = (trainer for trainer, _ in trainers)
     run_to(112, *trainers[1])
     graphed.engine = GraphEngine(graphed.learner, graphed.replay.frames, stage_frames, capture=faithful)
-    graphed.hardware = replace(graphed.hardware, cuda_graph=True)  # The loop's order for graphs.
     for trainer, rounds in trainers:
         run_to(154, trainer, rounds)
     assert_close(graphed.learner.tensors(), plain.learner.tensors(), atol=0, rtol=0)
@@ -91,7 +89,7 @@ def fails(learner):
 def test_a_wrong_graph_never_trains(broken, message):
     trainer, _ = tiny_trainer()
     with pytest.raises(RunError, match=f"{message}.*--no-cuda-graph"):
-        GraphEngine(trainer.learner, trainer.replay.frames, False, capture=broken(trainer.learner))
+        GraphEngine(trainer.learner, trainer.replay.frames, capture=broken(trainer.learner))
 
 
 @pytest.mark.cuda
