@@ -1,5 +1,5 @@
 # PyTorch's wheel brings the CUDA libraries, so the host needs only its driver and `docker run --gpus all`.
-FROM python:3.12-slim
+FROM python:3.14-slim
 
 WORKDIR /opt/dqn
 COPY pyproject.toml constraints.txt README.md ./

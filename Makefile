@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 
 .PHONY: train test lint test-slurm benchmark
@@ -8,7 +8,7 @@ train: .venv/.installed
 	$(BIN)/dqn evaluate runs/pong-fast-seed0
 
 test: .venv/.installed
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2
 
 lint: .venv/.installed
 	$(BIN)/ruff check
@@ -24,7 +24,7 @@ benchmark: .venv/.installed
 	$(BIN)/pip install --constraint constraints.txt --editable '.[benchmark]'
 	$(BIN)/python scripts/benchmark.py
 
-.venv/.installed: pyproject.toml constraints.txt
+.venv/.installed: pyproject.toml constraints.txt .python-version
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --constraint constraints.txt --editable '.[dev]'
 	touch $@

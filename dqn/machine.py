@@ -15,7 +15,7 @@ _CGROUP_MEMBERSHIP = Path("/proc/self/cgroup")
 
 def allowed_cores() -> int:
     """Heeds `taskset`, Slurm and a container's CPU quota."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = os.process_cpu_count() or 1
     for words in _cgroup_values("cpu", ["cpu.max"], ["cpu.cfs_quota_us", "cpu.cfs_period_us"]):
         if words[0].isdigit():
             cores = min(cores, math.ceil(int(words[0]) / int(words[1])))

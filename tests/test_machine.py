@@ -9,7 +9,7 @@ from dqn import machine
 def cgroups(tmp_path, monkeypatch):
     monkeypatch.setattr(machine, "_CGROUP_ROOT", tmp_path)
     monkeypatch.setattr(machine, "_CGROUP_MEMBERSHIP", tmp_path / "membership")
-    monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(64)), raising=False)
+    monkeypatch.setattr(os, "process_cpu_count", lambda: 64)
     monkeypatch.delenv("SLURM_MEM_PER_NODE", raising=False)
 
     def write(files):

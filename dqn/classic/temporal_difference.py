@@ -49,7 +49,7 @@ def sarsa(env: gym.Env, settings: Settings) -> Learned:
             future = 0.0 if terminated else table.q[next_state, next_action]
             table.move_towards(state, action, float(reward) + settings.discount * future)
             state, action = next_state, next_action
-            scores[episode] += reward
+            scores[episode] += float(reward)
     return Learned(table.q, scores)
 
 
@@ -66,7 +66,7 @@ def q_learning(env: gym.Env, settings: Settings) -> Learned:
             future = 0.0 if terminated else table.q[next_state].max()
             table.move_towards(state, action, float(reward) + settings.discount * future)
             state = next_state
-            scores[episode] += reward
+            scores[episode] += float(reward)
     return Learned(table.q, scores)
 
 

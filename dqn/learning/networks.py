@@ -41,7 +41,7 @@ class QNetwork(nn.Module):
         for part in self.modules():
             if isinstance(part, Convolution | Dense):
                 _initialize(part, settings.init)
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     def forward(self, states: Tensor, noise: Tensor | None = None) -> Tensor:
         """uint8 [B, 4, 84, 84] → fp32 [B, actions, head size]. `noise` feeds the noisy layers."""

@@ -13,7 +13,7 @@ from typing import Any, BinaryIO
 
 import safetensors.torch
 import torch
-import zstandard
+import zstandard  # It reads frames twice as fast as the standard library's compression.zstd.
 
 from dqn.errors import UserError
 from dqn.loop import Trainer
