@@ -27,7 +27,7 @@ class GymGame:
             self.action_names = tuple(getattr(env.unwrapped, "get_action_meanings", lambda: numbers)())
             self.steps_per_second = float(env.metadata.get("render_fps") or 15)
 
-    def open(self, count: int, max_frames: int, threads: int = 1) -> "GymEnvironments":
+    def open(self, count: int, max_frames: int, threads: int = 1) -> GymEnvironments:
         return GymEnvironments(gym.vector.SyncVectorEnv([lambda: self._preprocessed(max_frames)] * count))
 
     def film(self, seed: int, actions: Iterable[int], max_frames: int) -> Iterator[np.ndarray]:

@@ -14,7 +14,7 @@ class Protocol(NamedTuple):
     frame_skip: int
 
     @classmethod
-    def of(cls, settings: Settings) -> "Protocol":
+    def of(cls, settings: Settings) -> Protocol:
         return cls(
             settings.eval_epsilon,
             settings.eval_max_frames,
@@ -24,12 +24,12 @@ class Protocol(NamedTuple):
         )
 
     @classmethod
-    def read(cls, text: str) -> "Protocol":
+    def read(cls, text: str) -> Protocol:
         """The inverse of `str`."""
         epsilon, max_frames, noop_max, sticky, skip = (word.partition("=")[2] for word in text.split())
         return cls(float(epsilon), read_count(max_frames), int(noop_max), float(sticky), int(skip))
 
-    def changed(self, epsilon: float | str | None, max_frames: int | str | None) -> "Protocol":
+    def changed(self, epsilon: float | str | None, max_frames: int | str | None) -> Protocol:
         """With the user's own values, where given."""
         protocol = self
         for name, value in (("epsilon", epsilon), ("max_frames", max_frames)):

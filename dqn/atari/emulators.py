@@ -36,7 +36,7 @@ class AtariGame:
     def action_names(self) -> tuple[str, ...]:
         return tuple(action.name for action in self._console.getMinimalActionSet())
 
-    def open(self, count: int, max_frames: int, threads: int = 1) -> "Emulators":
+    def open(self, count: int, max_frames: int, threads: int = 1) -> Emulators:
         crop = self.settings.crop
         picture = {"img_height": _UNCROPPED_HEIGHT if crop else SIZE, "img_width": SIZE, "stack_num": STACK}
         vector = self._vector(count, max_frames, threads, **picture)

@@ -35,7 +35,7 @@ def main(argv: list[str]) -> None:
     print(json.dumps(evaluation.to_dict()) if as_json else describe(evaluation, flags.get("video")))
 
 
-def describe(evaluation: "Evaluation", video: str | None) -> str:
+def describe(evaluation: Evaluation, video: str | None) -> str:
     game, protocol, scores = evaluation.game, evaluation.protocol, evaluation.scores
     lines = [
         ("agent", f"{game}, after {evaluation.step:,} steps"),

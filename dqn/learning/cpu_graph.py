@@ -58,7 +58,7 @@ class _Layout(NamedTuple):
     offset: int
 
     @classmethod
-    def of(cls, tensor: Tensor) -> "_Layout":
+    def of(cls, tensor: Tensor) -> _Layout:
         return cls(tensor.dtype, tuple(tensor.shape), tensor.stride(), int(tensor.storage_offset()))
 
 

@@ -62,7 +62,7 @@ class QNetwork(nn.Module):
     def compute_in(self, dtype: torch.dtype) -> None:
         self.torso.compute_type = dtype
 
-    def frozen_copy(self, dtype: torch.dtype) -> "QNetwork":
+    def frozen_copy(self, dtype: torch.dtype) -> QNetwork:
         """A copy that never learns. Its largest layer is kept in `dtype`, to spare a cast in every pass."""
         frozen = copy.deepcopy(self).requires_grad_(False)
         frozen.dense.to(dtype)

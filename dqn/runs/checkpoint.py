@@ -38,7 +38,7 @@ class Checkpoint:
         return safetensors.numpy.save(self.weights, metadata | {"crc32": _checksum(metadata, self.weights)})
 
     @classmethod
-    def read(cls, path: Path) -> "Checkpoint":
+    def read(cls, path: Path) -> Checkpoint:
         if not path.is_file():
             raise UserError(f"There is no checkpoint at {path}.")
         try:

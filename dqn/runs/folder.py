@@ -108,7 +108,7 @@ class RunFolder:
         """None if there is none to read; it is only a report, which a power cut may leave empty."""
         try:
             return Status(**json.loads(self.status.read_bytes()))
-        except (OSError, ValueError, TypeError):
+        except OSError, ValueError, TypeError:
             return None
 
     def write_status(self, status: Status) -> None:

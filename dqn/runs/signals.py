@@ -14,7 +14,7 @@ class StopRequest:
         self.signal_number = 0
         self._previous: dict[int, Any] = {}
 
-    def __enter__(self) -> "StopRequest":
+    def __enter__(self) -> StopRequest:
         if threading.current_thread() is threading.main_thread():  # No other thread gets signals.
             self._previous = {number: signal.signal(number, self._note) for number in _stop_signals()}
         return self

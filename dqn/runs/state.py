@@ -85,7 +85,7 @@ class SavedState:
         trainer.recent_scores.extend(self.header["recent_scores"])
         return _section("extras.", tensors)
 
-    def _open(self) -> "zstandard.ZstdDecompressionReader":
+    def _open(self) -> zstandard.ZstdDecompressionReader:
         return zstandard.ZstdDecompressor().stream_reader(self.path.open("rb"), _READ_SIZE)
 
 
