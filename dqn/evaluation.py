@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from scipy.special import stdtrit
 
 from dqn.agent import Agent, load
 from dqn.atari import published
@@ -67,6 +66,8 @@ class Evaluation:
     @property
     def interval(self) -> tuple[float, float] | None:
         """Student's 95% interval for this agent's mean score. It says nothing about other seeds' agents."""
+        from scipy.special import stdtrit  # Training has no use for it, and would start 0.2 s later.
+
         if self.std is None:
             return None
         margin = float(stdtrit(len(self.plays) - 1, 0.975)) * self.std / math.sqrt(len(self.plays))
