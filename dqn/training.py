@@ -173,7 +173,7 @@ def _summary(plan: Plan, session: Session) -> str:
     if trainer.step:
         lines["resuming"] = f"from step {trainer.step:,}"
     if hardware.device.type == "cpu" and settings.preset != "fast" and options.steps >= _LONG_ON_A_CPU:
-        lines["note"] = "on a CPU this takes many hours; --preset fast learns Pong in minutes"
+        lines["note"] = "on a CPU this takes many hours; --preset fast learns Pong far sooner"
     return "\n".join(f"{label:<11} {text}" for label, text in lines.items())
 
 
